@@ -1,0 +1,21 @@
+"""Find camouflaged objects in photos. Importing this loads neither PyTorch nor OpenMMLab."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mmcamo.errors import UserError
+from mmcamo.stack.compiled_ops import stand_in_if_absent
+
+if TYPE_CHECKING:
+    from mmcamo.inference.predictor import Predictor
+
+__version__ = "0.1.0"
+__all__ = ["Predictor", "UserError"]
+
+stand_in_if_absent()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Predictor":
+        return import_module("mmcamo.inference.predictor").Predictor
+    raise AttributeError(f"module 'mmcamo' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Files to arrays. Imports neither PyTorch nor OpenMMLab."""

@@ -1,0 +1,138 @@
+"""Read a photo as a viewer shows it."""
+
+import io
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from mmcamo.errors import UserError
+
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm"}
+MAX_PIXELS = 150_000_000
+
+# Pillow would warn about photos that are within our limit.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+class Header(NamedTuple):
+    stored_shape: tuple[int, int]
+    orientation: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width as a viewer shows them."""
+        return self.stored_shape[::-1] if self.orientation in (5, 6, 7, 8) else self.stored_shape
+
+
+def plain_name(name: str) -> str:
+    """One spelling for names that look alike: macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+@contextmanager
+def open_picture(path: Path) -> Iterator[Image.Image]:
+    """Open a file, turning any failure to decode it inside the block into an error that names it."""
+    too_large = UserError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels", "Scale it down or cut it up.")
+    try:
+        with path.open("rb") as file, Image.open(file) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        unknown = isinstance(error, UnidentifiedImageError)
+        reason = "it is empty or not a picture" if unknown else getattr(error, "strerror", None) or error
+        raise UserError(f"cannot read {path}: {reason}", "Replace the file or remove it.") from None
+
+
+def read_header(path: Path) -> Header:
+    with open_picture(path) as image:
+        # The base method, because PNG's would decode the pixels.
+        exif = Image.Image.getexif(image)
+        stored = (exif[257], exif[256]) if image.format == "TIFF" else (image.height, image.width)
+        return Header(stored, exif.get(ExifTags.Base.Orientation, 1))
+
+
+def read_image(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
+    """(H, W, 3) RGB bytes. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape."""
+    with open_picture(path) as image:
+        if at_least is not None and image.format in ("JPEG", "MPO"):
+            sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            image.draft(None, at_least if sideways else at_least[::-1])
+        return as_shown(image)
+
+
+def read_grey(path: Path) -> np.ndarray:
+    with open_picture(path) as image:
+        image.load()
+        grey = to_bytes(np.asarray(image)) if is_deep(image) else np.asarray(image.convert("L"))
+        return upright(grey, image)
+
+
+def as_shown(image: Image.Image) -> np.ndarray:
+    image.load()
+    if is_deep(image):
+        return cv2.cvtColor(upright(to_bytes(np.asarray(image)), image), cv2.COLOR_GRAY2RGB)
+    shown = image
+    if image.mode == "CMYK" and image.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        profile, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        try:
+            shown = ImageCms.profileToProfile(image, profile, screen, outputMode="RGB") or image
+        except ImageCms.PyCMSError:  # viewers, too, pass over a profile that does not fit
+            shown = image
+    elif has_alpha(image):
+        rgba = image if image.mode == "RGBA" else image.convert("RGBA")
+        shown = Image.new("RGB", image.size, "white")
+        shown.paste(rgba, mask=rgba)
+    return upright(np.asarray(shown if shown.mode == "RGB" else shown.convert("RGB")), image)
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def has_alpha(image: Image.Image) -> bool:
+    return image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info
+
+
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    """Scale 16-bit integers, or floats from 0 to 1, to 8 bits."""
+    if values.dtype.kind == "f":
+        return np.rint(np.nan_to_num(values * 255 if values.max() <= 1 else values).clip(0, 255)).astype(np.uint8)
+    return cv2.convertScaleAbs(values.clip(0, 65535).astype(np.uint16), alpha=1 / 257)
+
+
+def upright(pixels: np.ndarray, loaded: Image.Image) -> np.ndarray:
+    return turn(pixels, loaded.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def write_picture(path: Path, pixels: np.ndarray) -> None:
+    """Save RGB or grey bytes in the format that the suffix names."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_picture(pixels, path.suffix))
+
+
+def encode_picture(pixels: np.ndarray, suffix: str) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return bytes(cv2.imencode(suffix, bgr, [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix == ".jpg" else [])[1])

@@ -1,0 +1,34 @@
+"""List the files under a folder that a person put there."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mmcamo.data.images import PICTURE_SUFFIXES, plain_name
+from mmcamo.files import OUTPUT_MARKER
+
+
+def list_files(root: Path, skip_outputs: bool = True) -> Iterator[Path]:
+    """In name order and through links, without hidden files, system files or mmcamo's own outputs."""
+
+    def walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+        real = folder.resolve()
+        if real in above or (skip_outputs and folder != root and (folder / OUTPUT_MARKER).exists()):
+            return
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir", "lost+found"):
+                continue
+            if entry.is_dir():
+                yield from walk(folder / entry.name, above | {real})
+            else:
+                yield folder / entry.name
+
+    return walk(root, frozenset())
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def name_of(relative: Path) -> str:
+    return plain_name(relative.with_suffix("").as_posix())

@@ -1,0 +1,57 @@
+"""COCO's run-length encoding, through pycocotools."""
+
+import warnings
+from typing import Any
+
+import cv2
+import numpy as np
+from pycocotools import mask as coco_mask
+
+Rle = dict[str, Any]
+
+# pycocotools 2.0 predates NumPy 2's __array__ signature, and warns on every decode.
+warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy keyword", module="pycocotools")
+
+
+def encode(mask: np.ndarray) -> Rle:
+    # OpenCV reaches column order many times faster than np.asfortranarray.
+    rle = coco_mask.encode(cv2.transpose(np.ascontiguousarray(mask).view(np.uint8)).T)
+    return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
+
+
+def decode(rle: Rle) -> np.ndarray:
+    return cv2.transpose(coco_mask.decode(rle).T).view(bool)
+
+
+def from_segmentation(segmentation: Any, shape: tuple[int, int]) -> Rle:
+    if isinstance(segmentation, list):
+        return coco_mask.merge(coco_mask.frPyObjects(segmentation, *shape))
+    if isinstance(segmentation["counts"], list):
+        return coco_mask.frPyObjects(segmentation, *segmentation["size"])
+    return segmentation
+
+
+def area(rle: Rle) -> int:
+    return int(coco_mask.area(rle))
+
+
+def box(rle: Rle) -> list[float]:
+    """x, y, width, height."""
+    return coco_mask.toBbox(rle).tolist()
+
+
+def run_lengths(text: str) -> list[int]:
+    """Unpack a compressed RLE, to check it: pycocotools offers no way, and overruns its buffer on a bad one."""
+    runs: list[int] = []
+    value = shift = 0
+    for character in text:
+        code = ord(character) - 48
+        if not 0 <= code < 64 or shift > 30:
+            return []
+        value |= (code & 31) << shift
+        shift += 5
+        if not code & 32:
+            value -= (1 << shift) if code & 16 else 0
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return [] if shift else runs

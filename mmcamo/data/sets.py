@@ -1,0 +1,93 @@
+"""What a dataset is, once found."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from mmcamo.data.masks import MaskForm
+from mmcamo.errors import UserError
+
+Split = Literal["train", "val", "test"]
+# "parts" are plain masks whose connected parts count as instances.
+Kind = Literal["masks", "instance masks", "parts", "COCO"]
+
+BENCHMARK_SIZES = {
+    "COD10K": {"train": 3040, "test": 2026},
+    "CAMO": {"train": 1000, "test": 250},
+    "NC4K": {"test": 4121},
+    "CHAMELEON": {"test": 76},
+}
+
+
+class Annotation(NamedTuple):
+    category: str
+    segmentation: Any  # polygons or RLE, as COCO stores them
+    crowd: bool
+    area: float | None
+
+
+class CocoEntry(NamedTuple):
+    id: int | str
+    shape: tuple[int, int] | None
+    annotations: tuple[Annotation, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    name: str
+    image: Path | None
+    kind: Kind
+    mask: Path | None = None
+    form: MaskForm = field(default_factory=MaskForm)
+    coco: CocoEntry | None = None
+
+
+@dataclass
+class ImageSet:
+    name: str
+    split: Split | None
+    kind: Kind
+    source: Path  # the folder of masks, or the COCO file
+    samples: list[Sample]
+    categories: dict[str, int | str] = field(default_factory=lambda: {"object": 1})  # name to COCO id
+    problems: list[UserError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def describe(self) -> str:
+        form = f": {self.samples[0].form.description}" if self.samples and self.kind == "masks" else ""
+        return f"{self.name}, {len(self.samples)} images ({self.kind}{form})"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's answers where a dataset can be read in more than one way."""
+
+    object_is: str | None = None  # "light" or "dark"
+    non_camouflaged: bool = False  # take in COD10K's NonCAM images
+    parts: bool = False  # take the connected parts of plain masks as instances
+
+
+def benchmark_named(name: str) -> str | None:
+    words = name.upper().replace("_", "-").replace(" ", "-").split("-")
+    return next((benchmark for benchmark in BENCHMARK_SIZES if benchmark in words), None)
+
+
+def file_version(path: Path) -> tuple[Path, int, int]:
+    """A cache key that changes with the file."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}", "Replace the file or remove it.") from None
+    return path, status.st_mtime_ns, status.st_size
+
+
+def image_hash(sample: Sample) -> str:
+    assert sample.image is not None
+    return _hash_file(*file_version(sample.image))
+
+
+@lru_cache(maxsize=1 << 17)
+def _hash_file(path: Path, *version: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Adaptations to the versions of our dependencies. Each says why it exists and when it can go."""
