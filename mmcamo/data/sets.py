@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from mmcamo.data.masks import MaskForm
-from mmcamo.errors import UserError
+from mmcamo.errors import UserError, first_few
 
 Split = Literal["train", "val", "test"]
 # "parts" are plain masks whose connected parts count as instances.
@@ -91,3 +91,14 @@ def image_hash(sample: Sample) -> str:
 @lru_cache(maxsize=1 << 17)
 def _hash_file(path: Path, *version: int) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def class_names(sets: list[ImageSet]) -> list[str]:
+    """The sets' categories, joined by name. Instance masks name none, so they join the only class there is."""
+    names = list(dict.fromkeys(name for found in sets if found.kind == "COCO" for name in found.categories))
+    if len(names) > 1 and any(found.kind != "COCO" for found in sets):
+        raise UserError(
+            f"some training sets have the classes {first_few(names)}, and others are masks that name no class",
+            "Give every set a COCO file, or train on them apart.",
+        )
+    return names or ["object"]

@@ -1,0 +1,36 @@
+# A small DCNet that trains on a laptop's CPU.
+_base_ = "dcnet_r50.py"
+
+model = dict(
+    backbone=dict(model_name="resnet18.tv_in1k"),
+    neck=dict(channels=128, dropout=0.0),
+    panoptic_head=dict(
+        in_channels=[64, 128, 256, 512],
+        channels=128,
+        layers=3,
+        heads=4,
+        feedforward=512,
+        dropout=0.0,
+        class_weight=2.0,
+        mask_weight=5.0,
+        dice_weight=5.0,
+        pixel_decoder=dict(layers=2, heads=4, feedforward=512, dropout=0.0),
+    ),
+    train_cfg=dict(num_points=3136),
+)
+
+train_pipeline = _base_.train_pipeline
+train_pipeline[3].update(size=384, scales=(0.85, 1.2))
+test_pipeline = _base_.test_pipeline
+test_pipeline[1].size = 384
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+
+train_cfg = dict(max_iters=1200, val_interval=300)
+optim_wrapper = dict(optimizer=dict(lr=6e-4), clip_grad=dict(max_norm=0.1))
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=60),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=60),
+]
+default_hooks = dict(checkpoint=dict(interval=100))

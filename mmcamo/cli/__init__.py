@@ -1,0 +1,61 @@
+"""Argument parsing and printing. Each command imports what it needs only when it runs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from mmcamo import __version__
+from mmcamo.cli import datasets, models, runs, studies
+from mmcamo.errors import UserError
+
+_EXTRAS = {
+    **dict.fromkeys(("mmengine", "mmcv", "mmseg", "mmdet", "ftfy", "regex"), "openmmlab"),
+    **dict.fromkeys(("onnx", "onnxruntime"), "onnx"),
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("mmcamo", description="Find camouflaged objects in photos.")
+    parser.add_argument("--version", action="version", version=f"mmcamo {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in (runs, datasets, models, studies):
+        group.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    from mmcamo.console import complain
+    from mmcamo.stack.runtime import hide_dependency_warnings, reuse_freed_memory
+
+    hide_dependency_warnings()
+    reuse_freed_memory()
+    try:
+        return arguments.run(arguments) or 0
+    except UserError as error:
+        complain(error)
+    except ImportError as error:
+        complain(_missing_package(error))
+    except BrokenPipeError:
+        sys.stdout = None  # as in `mmcamo check data | head`
+    except OSError as error:
+        if error.errno is None:
+            raise
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+def _missing_package(error: ImportError) -> UserError:
+    """Raises the error again if it is not about something that a user installs."""
+    cause: BaseException | None = error
+    while cause is not None:  # mmengine wraps the errors of custom_imports
+        if "libGL" in str(cause):
+            return UserError("OpenCV cannot load libGL", "Install it, as with `apt install libgl1 libglib2.0-0`.")
+        package = (getattr(cause, "name", None) or "").partition(".")[0]
+        if isinstance(cause, ModuleNotFoundError) and package in _EXTRAS:
+            remedy = f'Install it with `pip install "mmcamo[{_EXTRAS[package]}] @ <path or git URL>"`.'
+            return UserError(f"this command needs {package}, which is not installed", remedy)
+        cause = cause.__cause__ or cause.__context__
+    raise error

@@ -1,0 +1,32 @@
+"""All that touches mmdet. Importing this registers it: `custom_imports = dict(imports=["mmcamo.det"])`."""
+
+from mmcamo.det.dataset import CamoInstanceDataset
+from mmcamo.det.dcnet.detector import DCNet, InstanceFusionHead
+from mmcamo.det.dcnet.fusion import DeformableFusion
+from mmcamo.det.dcnet.head import DCNetHead
+from mmcamo.det.dcnet.pcd import CamouflageDecoupling
+from mmcamo.det.metric import CamoInstanceMetric
+from mmcamo.det.transforms import FitPhoto, LoadCamoInstances, PackCamoInstances, ScaleCropPad
+from mmcamo.nn.backbones import TimmBackbone
+from mmcamo.stack.checkpoints import PlainCheckpointHook
+from mmcamo.stack.config_scope import allow_mmcamo_bases
+from mmcamo.stack.cuda_kernel import let_stock_attention_fall_back
+
+__all__ = [
+    "CamoInstanceDataset",
+    "CamoInstanceMetric",
+    "CamouflageDecoupling",
+    "DCNet",
+    "DCNetHead",
+    "DeformableFusion",
+    "FitPhoto",
+    "InstanceFusionHead",
+    "LoadCamoInstances",
+    "PackCamoInstances",
+    "PlainCheckpointHook",
+    "ScaleCropPad",
+    "TimmBackbone",
+]
+
+allow_mmcamo_bases()
+let_stock_attention_fall_back()

@@ -1,0 +1,1 @@
+"""DCNet: pixel-level camouflage decoupling (PCD), then instance-level camouflage suppression (ICS)."""

@@ -1,0 +1,82 @@
+"""Instance-level camouflage suppression: the decoder layer in which prototypes gather their pixels."""
+
+import math
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmcamo.nn.layers import Linear, merge_heads, split_heads
+
+
+class Attention(nn.Module):
+    """Multi-head attention on (B, tokens, C). `hidden` (B, queries, keys) marks the keys that a query may not see."""
+
+    def __init__(self, channels: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.scale = heads, 1 / math.sqrt(channels // heads)
+        self.query, self.key, self.value, self.out = (Linear(channels, channels) for _ in range(4))
+        self.dropout = nn.Dropout(dropout)
+
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """(B, heads, queries, keys)"""
+        return self._heads(self.query, queries) @ self._heads(self.key, keys).transpose(2, 3) * self.scale
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, hidden: Tensor | None = None) -> Tensor:
+        scores = self.scores(queries, keys)
+        if hidden is not None:
+            scores = scores.masked_fill(hidden[:, None], -math.inf)
+        return self.out(merge_heads(self.dropout(scores.softmax(-1)) @ self._heads(self.value, values)))
+
+    def _heads(self, projection: nn.Module, tokens: Tensor) -> Tensor:
+        return split_heads(projection(tokens), self.heads)
+
+
+class ReferenceAttention(Attention):
+    """Compare a prototype with a pixel by how alike they see the same reference pixels."""
+
+    def __init__(self, channels: int, heads: int, dropout: float, references: int = 64) -> None:
+        super().__init__(channels, heads, dropout)
+        self.references, depth = references, channels // heads
+        self.second_key = Linear(channels, channels)
+        self.prototype_side, self.pixel_side = (
+            nn.Sequential(nn.Linear(references, depth), nn.ReLU(), nn.LayerNorm(depth), nn.Linear(depth, depth))
+            for _ in range(2)
+        )
+
+    def choose_references(self, prototypes: Tensor, pixels: Tensor) -> Tensor:
+        """(B, heads, references): the pixels that matter most to all prototypes together, the first first.
+
+        A map with too few pixels gets indices past its end for the rest.
+        """
+        contributions = (prototypes @ pixels.transpose(2, 3)).detach().sum(2)
+        return F.pad(contributions, (0, self.references), value=-math.inf).topk(self.references).indices
+
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        prototypes, pixels = self._heads(self.query, queries), self._heads(self.key, keys)
+        chosen = self.choose_references(prototypes, pixels)[..., None].expand(-1, -1, -1, pixels.shape[-1])
+        references = F.pad(pixels, (0, 0, 0, self.references)).gather(2, chosen).transpose(2, 3) * self.scale
+        prototype_views = self.prototype_side(prototypes @ references)
+        pixel_views = self.pixel_side(self._heads(self.second_key, keys) @ references)
+        return prototype_views @ pixel_views.transpose(2, 3) * self.scale
+
+
+class ICSLayer(nn.Module):
+    """Self-attention, attention to the pixels, and a feed-forward network, each followed by its norm."""
+
+    def __init__(self, channels: int, heads: int, feedforward: int, dropout: float, by_reference: bool) -> None:
+        super().__init__()
+        self.self_attention = Attention(channels, heads, dropout)
+        self.cross_attention = (ReferenceAttention if by_reference else Attention)(channels, heads, dropout)
+        self.feedforward = nn.Sequential(
+            nn.Linear(channels, feedforward), nn.ReLU(), nn.Dropout(dropout), nn.Linear(feedforward, channels)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in range(3))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, prototypes: Tensor, positions: Tensor, keys: Tensor, pixels: Tensor, hidden: Tensor | None) -> Tensor:
+        """Prototypes and their positions (B, N, C); pixels, and as keys with their positions added, (B, HW, C)."""
+        placed = prototypes + positions
+        prototypes = self.norms[0](prototypes + self.dropout(self.self_attention(placed, placed, prototypes)))
+        gathered = self.cross_attention(prototypes + positions, keys, pixels, hidden)
+        prototypes = self.norms[1](prototypes + self.dropout(gathered))
+        return self.norms[2](prototypes + self.dropout(self.feedforward(prototypes)))

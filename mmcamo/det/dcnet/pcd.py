@@ -1,0 +1,63 @@
+"""Pixel-level camouflage decoupling: stress the pixels that differ from the photo's overall look."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from mmdet.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from mmcamo.nn.layers import Linear, to_maps, to_tokens
+from mmcamo.nn.precision import widened
+
+
+class DifferenceAttention(nn.Module):
+    """How far each pixel is from the camouflage vector. (B, inputs, H, W) and (B, V) -> (B, 1, H, W)"""
+
+    def __init__(self, inputs: int, vector: int, channels: int, dropout: float) -> None:
+        super().__init__()
+        self.pixel_projection, self.key = nn.Conv2d(inputs, channels, 1), Linear(channels, channels)
+        self.vector_projection, self.query = nn.Linear(vector, channels), nn.Linear(channels, channels)
+        self.dropout = nn.Dropout(dropout)
+        self.scale = 1 / math.sqrt(channels)
+
+    def forward(self, features: Tensor, vector: Tensor) -> Tensor:
+        keys = self.key(to_tokens(self.pixel_projection(features)))
+        query = self.query(self.vector_projection(vector))[:, None]
+        distances = widened(query - keys).square().sum(-1, keepdim=True) * self.scale
+        return to_maps(self.dropout(distances), features.shape[2:])
+
+
+@MODELS.register_module()
+class CamouflageDecoupling(BaseModule):
+    """Multiply every map but the finest by its difference map.
+
+    `source` is what the second backbone looks at: the "amplitude" image, the "phase" image or the "photo".
+    """
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        backbone: dict[str, Any],
+        channels: int = 256,
+        dropout: float = 0.1,
+        source: str = "amplitude",
+    ) -> None:
+        super().__init__()
+        if source not in ("amplitude", "phase", "photo"):
+            raise ValueError(f'source must be "amplitude", "phase" or "photo", not {source!r}')
+        self.source = source
+        self.backbone = MODELS.build(backbone)
+        vector = self.backbone.out_channels[-1]
+        self.attentions = nn.ModuleList(DifferenceAttention(each, vector, channels, dropout) for each in in_channels[1:])
+
+    def camouflage_vector(self, camouflage: Tensor) -> Tensor:
+        return self.backbone(camouflage)[-1].mean((2, 3))
+
+    def forward(self, levels: Sequence[Tensor], camouflage: Tensor) -> list[Tensor]:
+        vector = self.camouflage_vector(camouflage)
+        stressed = [levels[0]]
+        for level, attention in zip(levels[1:], self.attentions, strict=True):
+            stressed.append(level * attention(level, vector))
+        return stressed

@@ -1,0 +1,1 @@
+"""Options to a config to an mmengine Runner; hooks; the model file."""

@@ -1,0 +1,100 @@
+"""timm's networks as backbones with four maps. Weights are fetched in `init_weights`, so building one is offline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+from mmengine.model import BaseModule
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+
+from mmcamo.errors import UserError
+from mmcamo.nn.layers import adopt_layers, channels_last, resize
+
+
+class _TimmNetwork(BaseModule):
+    def __init__(self, model_name: str, pretrained: bool | str, **options: Any) -> None:
+        super().__init__()
+        if not timm.is_model(model_name):
+            raise UserError(f"timm has no model named {model_name!r}", "`timm.list_models()` gives the names.")
+        self.model_name, self.pretrained, self.options = model_name, pretrained, options
+        self.network = timm.create_model(model_name, **options)
+        adopt_layers(self.network)
+
+    def init_weights(self) -> None:
+        if self.pretrained and not self.is_init:
+            self.network.load_state_dict(self._pretrained_network().state_dict())
+        self.is_init = True
+
+    def _pretrained_network(self) -> nn.Module:
+        local = isinstance(self.pretrained, str)
+        source = {"pretrained_cfg_overlay": {"file": str(Path(str(self.pretrained)).expanduser())}} if local else {}
+        try:
+            return timm.create_model(self.model_name, pretrained=True, **source, **self.options)
+        except Exception as error:  # the hub, its HTTP client and the file readers share no base class
+            action = f"load {self.pretrained} as" if local else "download"
+            reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+            raise UserError(
+                f"cannot {action} the pretrained weights of {self.model_name}: {reason}",
+                "Name a local file with `--cfg-options model.backbone.pretrained=FILE`, "
+                "or start from random weights with --no-pretrained.",
+            ) from None
+
+
+@MODELS.register_module()
+class TimmBackbone(_TimmNetwork):
+    """The last four maps of any timm model. `pretrained` may be a file; other options go to timm."""
+
+    def __init__(self, model_name: str, pretrained: bool | str = True, frozen_norm: bool = False, **options: Any) -> None:
+        super().__init__(model_name, pretrained, features_only=True, **{"out_indices": (-4, -3, -2, -1), **options})
+        self.out_channels = self.network.feature_info.channels()
+        self.frozen_norms = [layer for layer in self.modules() if frozen_norm and isinstance(layer, nn.BatchNorm2d)]
+        for layer in self.frozen_norms:
+            layer.requires_grad_(False).eval()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = self.network(channels_last(images))
+        if getattr(self.network, "output_fmt", None) == "NHWC":
+            return [level.permute(0, 3, 1, 2) for level in maps]
+        return list(maps)
+
+    def train(self, mode: bool = True) -> "TimmBackbone":
+        super().train(mode)
+        for layer in self.frozen_norms:
+            layer.eval()
+        return self
+
+
+@MODELS.register_module()
+class ViTPyramid(_TimmNetwork):
+    """Four blocks of a plain vision transformer, layer-normalised and enlarged by `scales`. Blocks count from 1."""
+
+    def __init__(
+        self,
+        model_name: str,
+        size: int,
+        blocks: Sequence[int] = (6, 8, 10, 12),
+        scales: Sequence[int] = (3, 2, 1, 1),
+        learning_blocks: int = 4,
+        pretrained: bool | str = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(model_name, pretrained, img_size=size, dynamic_img_size=True, num_classes=0, **options)
+        self.blocks, self.scales = [block - 1 for block in blocks], scales
+        self.out_channels = [self.network.embed_dim] * len(blocks)
+        self.network.requires_grad_(False)
+        self.network.norm.requires_grad_(True)
+        for block in self.network.blocks[max(max(blocks) - learning_blocks, 0) : max(blocks)]:
+            block.requires_grad_(True)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        patch = self.network.patch_embed.patch_size[0]
+        whole_patches = tuple(max(int(side) // patch, 1) * patch for side in images.shape[2:])
+        if whole_patches != images.shape[2:]:
+            images = resize(images, whole_patches)
+        maps = self.network.forward_intermediates(images, self.blocks, norm=True, stop_early=True, intermediates_only=True)
+        return [
+            resize(channels_last(level), (level.shape[2] * scale, level.shape[3] * scale)) if scale > 1 else level
+            for level, scale in zip(maps, self.scales, strict=True)
+        ]

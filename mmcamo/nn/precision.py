@@ -1,0 +1,64 @@
+"""Which floating-point types a device runs natively."""
+
+from pathlib import Path
+
+import torch
+
+from mmcamo.errors import UserError
+
+TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+
+
+def choose_device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise UserError(f"{name!r} is not a device", "Use cpu, cuda or cuda:N.") from None
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available()}
+    if (device.index or 0) >= present.get(device.type, 0):
+        raise UserError(f"PyTorch sees no device {name}", "Leave --device out to use the best one present.")
+    return device
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    # PyTorch's own check also says yes to processors that only emulate the type, slowly.
+    flags = Path("/proc/cpuinfo").read_text().split() if Path("/proc/cpuinfo").exists() else []
+    return device.type == "cpu" and torch.backends.mkldnn.enabled and bool({"avx512_bf16", "amx_bf16"} & set(flags))
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """ "auto" is the fastest type that the device runs natively."""
+    name = _SHORT_NAMES.get(name, name)
+    if name == "auto":
+        return torch.bfloat16 if has_native_bfloat16(device) else torch.float16 if device.type == "cuda" else torch.float32
+    if name not in TYPES or (name == "float16" and device.type == "cpu"):
+        raise UserError(f"cannot run in {name} on {device.type}", "Use auto, float32, bfloat16, or float16 on a GPU.")
+    return TYPES[name]
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return full_precision(device) if dtype == torch.float32 else torch.autocast(device.type, dtype)
+
+
+def full_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, enabled=False)
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """Float32, unless it is float64 already."""
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
+def autocast_type(device: torch.device) -> torch.dtype:
+    """The type that matrix products take here and now. PyTorch's functions for this differ between versions."""
+    probe = torch.empty(1, 1, device=device)
+    return (probe @ probe).dtype

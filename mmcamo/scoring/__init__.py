@@ -1,0 +1,1 @@
+"""Arrays to scores. Imports neither PyTorch nor OpenMMLab."""

@@ -1,0 +1,47 @@
+"""The deformable point sampling transformer, and its correlation map generator (section 3.3)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmcamo.nn.layers import linear, to_maps, to_tokens
+from mmcamo.nn.precision import widened
+from mmcamo.seg.dpsnet.aggregator import Aggregator
+from mmcamo.seg.dpsnet.extractors import LocalExtractor, global_templates
+
+
+class Correlation(nn.Module):
+    """A 1×1 convolution of the features together with their cosine to each template.
+
+    (B, C, H, W) and (B, C templates, C) -> (B, C, H, W)
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.from_features = nn.Conv2d(channels, channels, 1)
+        self.from_cosines = nn.Linear(channels, channels, bias=False)
+
+    def forward(self, features: Tensor, templates: Tensor) -> Tensor:
+        # Both steps are linear, so the convolution is applied to the C templates and not to the H·W cosines.
+        kernels = self.from_cosines(F.normalize(widened(templates), dim=-1).transpose(1, 2))
+        pixels = to_tokens(features)
+        lengths = torch.linalg.vector_norm(pixels, dim=-1, keepdim=True).clamp(min=1e-3)
+        if pixels.device.type == "cpu" and not torch.jit.is_tracing() and len(pixels) == 1:
+            products = linear(pixels, kernels[0].T)
+        else:
+            products = pixels @ kernels
+        return self.from_features(features) + to_maps(products / lengths.to(products.dtype), features.shape[2:])
+
+
+class DPSTransformer(nn.Module):
+    """(B, C, H, W) -> the same"""
+
+    def __init__(self, channels: int, patches: int, points: int | None, deformable: bool, offset_scale: float) -> None:
+        super().__init__()
+        self.local_extractor = LocalExtractor(channels, patches, points, deformable, offset_scale)
+        self.aggregator = Aggregator(channels)
+        self.correlation = Correlation(channels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        templates = self.aggregator(global_templates(features), self.local_extractor(features))
+        return self.correlation(features, templates)

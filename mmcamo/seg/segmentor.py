@@ -1,0 +1,47 @@
+"""DPS-Net as an mmseg segmentor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseTTAModel
+from mmengine.structures import PixelData
+from mmseg.models import EncoderDecoder
+from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
+from torch import Tensor
+
+from mmcamo.nn.layers import adopt_layers
+
+
+@MODELS.register_module()
+class DPSNet(EncoderDecoder):
+    """An EncoderDecoder whose head learns its input channels from a timm backbone."""
+
+    def _init_decode_head(self, decode_head: dict[str, Any]) -> None:
+        adopt_layers(self.backbone)
+        known = getattr(self.backbone, "out_channels", None)
+        super()._init_decode_head({"in_channels": known, **decode_head})
+
+    def inference(self, inputs: Tensor, batch_img_metas: list[dict[str, Any]]) -> Tensor:
+        # mmseg's version warns about every batch whose photos differed in size before resizing.
+        infer = self.slide_inference if (self.test_cfg or {}).get("mode") == "slide" else self.whole_inference
+        return infer(inputs, batch_img_metas)
+
+
+def object_probabilities(seg_logits: Tensor) -> Tensor:
+    """(1 or 2, H, W) -> (H, W). With one channel, mmseg's `seg_logits` are probabilities already."""
+    return seg_logits[0].float() if len(seg_logits) == 1 else 1 - seg_logits.float().softmax(0)[0]
+
+
+@MODELS.register_module()
+class BinaryTTAModel(BaseTTAModel):
+    """Average the views' probabilities. mmseg's SegTTAModel would apply the sigmoid again, and call all foreground."""
+
+    def merge_preds(self, data_samples_list: Sequence[Sequence[SegDataSample]]) -> list[SegDataSample]:
+        merged = []
+        for views in data_samples_list:
+            mean = torch.stack([object_probabilities(view.seg_logits.data) for view in views]).mean(0, keepdim=True)
+            views[0].seg_logits, views[0].pred_sem_seg = PixelData(data=mean), PixelData(data=(mean > 0.5).long())
+            merged.append(views[0])
+        return merged

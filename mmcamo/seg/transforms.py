@@ -1,0 +1,73 @@
+"""Pipeline steps for photos with masks."""
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmseg.datasets.transforms import PackSegInputs
+from mmseg.registry import TRANSFORMS
+
+from mmcamo.data.labels import read_labels
+from mmcamo.data.resizing import resize_labels, resize_photo
+from mmcamo.loading import Results
+
+
+@TRANSFORMS.register_module()
+class LoadCamoMask(BaseTransform):
+    """Load 0 for background, 1 for object and 255 for "ignore", fitted to `img`.
+
+    `for_scoring` keeps the mask's own size and has the prediction resized to it; that step goes after the resize.
+    A photo that comes from no dataset, as in `mmseg.apis`, passes through.
+    """
+
+    def __init__(self, for_scoring: bool = False) -> None:
+        self.for_scoring = for_scoring
+
+    def transform(self, results: Results) -> Results:
+        if "sample" in results:
+            labels = read_labels(results["sample"])
+            if self.for_scoring:
+                results.update(gt_seg_map=labels, ori_shape=labels.shape)
+            else:
+                results.update(gt_seg_map=resize_labels(labels, results["img"].shape), seg_fields=["gt_seg_map"])
+        return results
+
+
+@TRANSFORMS.register_module()
+class ResizePhoto(BaseTransform):
+    """Resize to a square, exactly as `mmcamo predict` does."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def transform(self, results: Results) -> Results:
+        shape = results["img_shape"] = (self.size, self.size)
+        results["img"] = resize_photo(results["img"], shape)
+        for key in results.get("seg_fields", ()):
+            results[key] = resize_labels(results[key], shape)
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomCropPhoto(BaseTransform):
+    """Keep between `least` and all of each side; the two shares differ by a factor of `stretch` at most."""
+
+    def __init__(self, least: float = 0.6, stretch: float = 1.25) -> None:
+        self.least, self.stretch = least, stretch
+
+    def transform(self, results: Results) -> Results:
+        shares = np.random.uniform(self.least, 1) * self.stretch ** np.random.uniform(-0.5, 0.5, 2)
+        shape = np.array(results["img"].shape[:2])
+        kept = np.clip(np.rint(shape * shares).astype(int), 1, shape)
+        top, left = np.random.randint(shape - kept + 1)
+        for key in ("img", *results.get("seg_fields", ())):
+            results[key] = results[key][top : top + kept[0], left : left + kept[1]]
+        results["img_shape"] = results["img"].shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackCamoInputs(PackSegInputs):
+    """PackSegInputs that also tells CamoMetric which set an image is from."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.meta_keys: tuple[str, ...] = (*self.meta_keys, "sample", "set_name")

@@ -1,0 +1,25 @@
+"""Settings for the whole process, which the commands apply and the library leaves alone."""
+
+import ctypes
+import platform
+import warnings
+
+
+def reuse_freed_memory() -> None:
+    """glibc returns each large tensor to the system and then faults it in again, which can cost as much as the maths.
+
+    This can go when PyTorch caches CPU allocations.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 96 << 20)
+        libc.mallopt(trim_threshold, 512 << 20)
+
+
+def hide_dependency_warnings() -> None:
+    """OpenMMLab calls much that its own dependencies now warn about. This can go when it catches up."""
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.filterwarnings("ignore", category=category)
+    warnings.filterwarnings("ignore", module=r"(mmengine|mmcv|mmseg|mmdet|pkg_resources)(\.|$)")
+    warnings.filterwarnings("ignore", "pkg_resources is deprecated|torch.meshgrid")
