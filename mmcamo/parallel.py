@@ -1,10 +1,13 @@
 """Work spread over cores, with results in order and bounded memory."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
+
+import cv2
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,8 +25,21 @@ def in_threads(
 
 
 def in_processes(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> Iterator[R]:
-    jobs = jobs or cores()
-    return map(work, items) if jobs == 1 else _in_order(ProcessPoolExecutor(jobs), work, items, 4 * jobs)
+    jobs, threads = jobs or cores(), cv2.getNumThreads()
+    # Before forking: a child that inherits OpenCV's running thread pool waits for its threads for ever.
+    cv2.setNumThreads(1)
+    try:
+        if jobs == 1:
+            yield from map(work, items)
+        else:
+            yield from _in_order(ProcessPoolExecutor(jobs, initializer=_start_worker), work, items, 4 * jobs)
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _start_worker() -> None:
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
 
 
 def _in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:

@@ -98,7 +98,7 @@ def _category_name(row: dict[str, Any]) -> str:
     return plain_name(str(row.get("name") or row["id"])).strip()
 
 
-def _number(value: Any, what: str) -> float:
+def as_number(value: Any, what: str) -> float:
     try:
         if math.isfinite(number := float(value)):
             return number
@@ -113,7 +113,7 @@ def _image(row: dict[str, Any]) -> tuple[int | str, str, tuple[int, int] | None]
         raise ValueError("no usable file name")
     shape = None
     if row.get("height") and row.get("width"):
-        shape = int(_number(row["height"], "a height")), int(_number(row["width"], "a width"))
+        shape = int(as_number(row["height"], "a height")), int(as_number(row["width"], "a width"))
         if min(shape) < 1 or shape[0] * shape[1] > MAX_PIXELS:
             raise ValueError(f"a size outside 1 pixel to {MAX_PIXELS // 10**6} megapixels")
     return as_id(row["id"]), plain_name(name.strip().replace("\\", "/")), shape
@@ -130,7 +130,7 @@ def _annotation(
     crowd = str(row.get("iscrowd") or 0).strip().lower().removesuffix(".0")
     if crowd not in ("0", "1", "false", "true"):
         raise ValueError("an iscrowd that is neither 0 nor 1")
-    area = _number(row["area"], "an area") if row.get("area") else None
+    area = as_number(row["area"], "an area") if row.get("area") else None
     segmentation = checked_segmentation(row["segmentation"], shapes[image_id])
     return image_id, Annotation(names[category_id], segmentation, crowd in ("1", "true"), area)
 
@@ -141,11 +141,11 @@ def checked_segmentation(segmentation: Any, shape: tuple[int, int] | None) -> An
         size, counts = segmentation["size"], segmentation["counts"]
         if not isinstance(size, list) or len(size) != 2:
             raise ValueError("an RLE without a height and a width")
-        height, width = (int(_number(side, "an RLE size")) for side in size)
+        height, width = (int(as_number(side, "an RLE size")) for side in size)
         if min(height, width) < 1 or height * width > MAX_PIXELS or shape not in (None, (height, width)):
             raise ValueError("an RLE whose size is not the image's")
         if isinstance(counts, list):
-            runs = [int(_number(count, "an RLE count")) for count in counts]
+            runs = [int(as_number(count, "an RLE count")) for count in counts]
         else:
             runs = run_lengths(counts) if isinstance(counts, str) else []
         if sum(runs) != height * width or min(runs) < 0:
@@ -158,7 +158,7 @@ def checked_segmentation(segmentation: Any, shape: tuple[int, int] | None) -> An
         raise ValueError("a polygon under three points")
     if any(len(polygon) % 2 for polygon in polygons):
         raise ValueError("a polygon with an odd number of coordinates")
-    polygons = [[_number(value, "a coordinate") for value in polygon] for polygon in polygons]
+    polygons = [[as_number(value, "a coordinate") for value in polygon] for polygon in polygons]
     if max(abs(value) for polygon in polygons for value in polygon) > 10 * max(shape or (100_000,)):
         raise ValueError("a polygon far outside the image")
     return polygons

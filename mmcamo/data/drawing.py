@@ -14,12 +14,14 @@ COLOURS: list[Colour] = [(240, 228, 66), (86, 180, 233), (213, 94, 0), (0, 158, 
 FOUND, MISSED, FALSE_ALARM = COLOURS[0], COLOURS[5], COLOURS[2]
 
 
-def paint(canvas: np.ndarray, mask: np.ndarray, colour: Colour, strength: float = 0.35) -> None:
-    """Tint and outline a mask, in place."""
+def paint(canvas: np.ndarray, mask: np.ndarray, colour: Colour, strength: float = 0.35, at: tuple[int, int] = (0, 0)) -> None:
+    """Tint and outline a mask, in place. `at` is the x and y of its corner."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     if width == 0:
         return
-    region, inside = canvas[y : y + height, x : x + width], mask[y : y + height, x : x + width].view(np.uint8)
+    inside = mask[y : y + height, x : x + width].view(np.uint8)
+    x, y = x + at[0], y + at[1]
+    region = canvas[y : y + height, x : x + width]
     tint = np.column_stack([np.eye(3) * (1 - strength), np.multiply(colour, strength)])
     cv2.copyTo(cv2.transform(region, tint), inside, region)
     outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))

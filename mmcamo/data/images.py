@@ -77,6 +77,20 @@ def read_grey(path: Path) -> np.ndarray:
         return upright(grey, image)
 
 
+def from_memory(photo: np.ndarray | Image.Image) -> np.ndarray:
+    """The same for a PIL image, or an array: grey, RGB or RGBA, of 8 or 16 bits or of floats from 0 to 1."""
+    if isinstance(photo, Image.Image):
+        return as_shown(photo)
+    pixels = np.asarray(photo)
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
+    sound = pixels.dtype.kind == "f" or pixels.dtype in (np.uint8, np.uint16)
+    if not sound or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
+        remedy = "Give an array of height × width × RGB, as uint8, uint16 or floats from 0 to 1."
+        raise UserError(f"a {type(photo).__name__} of shape {pixels.shape} and type {pixels.dtype} is not a photo", remedy)
+    pixels = pixels if pixels.dtype == np.uint8 else to_bytes(pixels)
+    return np.ascontiguousarray(pixels) if pixels.shape[2:] == (3,) else as_shown(Image.fromarray(pixels))
+
+
 def as_shown(image: Image.Image) -> np.ndarray:
     image.load()
     if is_deep(image):

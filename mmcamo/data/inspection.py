@@ -51,9 +51,6 @@ def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], readi
     except UserError as error:
         found.problems.append(error)
         return
-    if all(fact.lossy and fact.peak <= form.cut for fact in facts) and any(fact.peak for fact in facts):
-        problem = f"the masks in {found.source} are JPEG files with no value above 128"
-        found.problems.append(UserError(problem, "JPEG destroys small ids: export the masks again as PNG."))
     if found.kind == "instance masks" and soft:
         problem = f"{len(soft)} instance masks have soft edges or are JPEG files, the first being {soft[0]}"
         found.problems.append(UserError(problem, "Save them as PNG, with one flat value for each instance.", soft))

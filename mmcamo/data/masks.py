@@ -1,7 +1,7 @@
 """Read mask files. What their values mean is decided once for a set, from facts about each file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -43,7 +43,7 @@ class MaskForm:
     cut: int = 128  # grey values above it are object
     ignores_255: bool = False
     dark_object: bool = False
-    description: str = "0 and 255"
+    description: str = field(default="0 and 255", compare=False)
 
 
 def load_mask(path: Path) -> MaskFile:
@@ -133,19 +133,25 @@ def mask_facts(mask: MaskFile) -> MaskFacts:
 
 
 def decide_form(facts: Sequence[MaskFacts], object_is: str | None, where: str) -> MaskForm:
-    form = _value_form(facts)
+    form = value_form(facts, dark_object=object_is == "dark")
+    if all(fact.lossy and fact.peak <= form.cut for fact in facts) and any(fact.peak for fact in facts):
+        problem = f"the masks in {where} are JPEG files with no value above 128"
+        raise UserError(problem, "JPEG destroys small ids: export the masks again as PNG.")
     borders = [fact.light_border for fact in facts if fact.light_border is not None]
     if object_is is None and borders and np.mean(borders) >= 0.8 and not form.ignores_255:
         raise UserError(
             f"the masks in {where} are light along their borders, so the object may be the dark part",
             "Say which it is, with `--object-is dark` or `--object-is light`.",
         )
-    if object_is == "dark":
-        return replace(form, dark_object=True, description=f"{form.description}, dark object")
     return form
 
 
-def _value_form(facts: Sequence[MaskFacts]) -> MaskForm:
+def value_form(facts: Sequence[MaskFacts], dark_object: bool) -> MaskForm:
+    form = _light_form(facts)
+    return replace(form, dark_object=True, description=f"{form.description}, dark object") if dark_object else form
+
+
+def _light_form(facts: Sequence[MaskFacts]) -> MaskForm:
     storages = {fact.storage for fact in facts}
     grey = [fact for fact in facts if fact.storage == "grey"]
     numbers = [fact for fact in facts if fact.storage in ("grey", "ids")]

@@ -15,7 +15,21 @@ warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a cop
 
 def encode(mask: np.ndarray) -> Rle:
     # OpenCV reaches column order many times faster than np.asfortranarray.
-    rle = coco_mask.encode(cv2.transpose(np.ascontiguousarray(mask).view(np.uint8)).T)
+    return _as_json(coco_mask.encode(cv2.transpose(np.ascontiguousarray(mask).view(np.uint8)).T))
+
+
+def encode_patch(patch: np.ndarray, at: tuple[int, int], shape: tuple[int, int]) -> Rle:
+    """Encode a mask that is empty outside a patch at (x, y), in time that does not grow with the whole."""
+    framed = np.pad(patch.T, ((0, 0), (1, 1)))
+    columns, rows = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), patch.shape[0] + 1)
+    changes, times = np.unique((columns + at[0]) * shape[0] + rows + at[1], return_counts=True)
+    # A run that ends at the foot of one column and starts again at the head of the next is one run.
+    changes = changes[(times == 1) & (changes < shape[0] * shape[1])]
+    counts = np.diff(changes, prepend=0, append=shape[0] * shape[1]).tolist()
+    return _as_json(coco_mask.frPyObjects({"size": list(shape), "counts": counts}, *shape))
+
+
+def _as_json(rle: Rle) -> Rle:
     return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
 
 

@@ -55,9 +55,12 @@ class ImageSet:
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def form(self) -> str:
+        return f"masks: {self.samples[0].form.description}" if self.samples and self.kind == "masks" else self.kind
+
     def describe(self) -> str:
-        form = f": {self.samples[0].form.description}" if self.samples and self.kind == "masks" else ""
-        return f"{self.name}, {len(self.samples)} images ({self.kind}{form})"
+        return f"{self.name}, {len(self.samples)} images ({self.form})"
 
 
 @dataclass(frozen=True)

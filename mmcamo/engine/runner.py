@@ -118,7 +118,7 @@ def start_device(config: Config, options: Options) -> torch.device:
 
 def say_device(device: torch.device, dtype: torch.dtype) -> None:
     processes = f"{get_world_size()} process{'es' * (get_world_size() > 1)}"
-    say(f"{describe_device(device)}; {str(dtype).removeprefix('torch.')}; {processes}", "Device")
+    say(f"{describe_device(device, dtype)}; {processes}", "Device")
 
 
 def say_data(selection: Selection) -> None:

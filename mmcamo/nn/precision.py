@@ -21,10 +21,10 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
-def describe_device(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return f"CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
+def describe_device(device: torch.device, dtype: torch.dtype) -> str:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+    threads = f", {torch.get_num_threads()} threads" * (device.type == "cpu")
+    return f"{name}{threads}; {str(dtype).removeprefix('torch.')}"
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

@@ -17,15 +17,20 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.out = (Linear(channels, channels) for _ in range(4))
         self.dropout = nn.Dropout(dropout)
 
+    def project(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        return self._heads(self.query, queries), self._heads(self.key, keys)
+
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         """(B, heads, queries, keys)"""
-        return self._heads(self.query, queries) @ self._heads(self.key, keys).transpose(2, 3) * self.scale
+        queries, keys = self.project(queries, keys)
+        return queries @ keys.transpose(2, 3) * self.scale
+
+    def weights(self, queries: Tensor, keys: Tensor, hidden: Tensor | None) -> Tensor:
+        scores = self.scores(queries, keys)
+        return (scores if hidden is None else scores.masked_fill(hidden[:, None], -math.inf)).softmax(-1)
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, hidden: Tensor | None = None) -> Tensor:
-        scores = self.scores(queries, keys)
-        if hidden is not None:
-            scores = scores.masked_fill(hidden[:, None], -math.inf)
-        return self.out(merge_heads(self.dropout(scores.softmax(-1)) @ self._heads(self.value, values)))
+        return self.out(merge_heads(self.dropout(self.weights(queries, keys, hidden)) @ self._heads(self.value, values)))
 
     def _heads(self, projection: nn.Module, tokens: Tensor) -> Tensor:
         return split_heads(projection(tokens), self.heads)
@@ -52,7 +57,7 @@ class ReferenceAttention(Attention):
         return F.pad(contributions, (0, self.references), value=-math.inf).topk(self.references).indices
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        prototypes, pixels = self._heads(self.query, queries), self._heads(self.key, keys)
+        prototypes, pixels = self.project(queries, keys)
         chosen = self.choose_references(prototypes, pixels)[..., None].expand(-1, -1, -1, pixels.shape[-1])
         references = F.pad(pixels, (0, 0, 0, self.references)).gather(2, chosen).transpose(2, 3) * self.scale
         prototype_views = self.prototype_side(prototypes @ references)

@@ -1,0 +1,4 @@
+# The photo itself in place of the amplitude image.
+_base_ = "../dcnet_r50.py"
+
+model = dict(neck=dict(source="photo"))

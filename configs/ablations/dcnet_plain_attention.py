@@ -1,0 +1,4 @@
+# Plain cross-attention in place of reference attention.
+_base_ = "../dcnet_r50.py"
+
+model = dict(panoptic_head=dict(attention="plain"))

@@ -1,0 +1,4 @@
+# Figure 8: 3×3 deformable points in each patch.
+_base_ = "../dpsnet_res2net.py"
+
+model = dict(decode_head=dict(points=3, deformable=True))

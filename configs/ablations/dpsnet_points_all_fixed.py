@@ -1,0 +1,4 @@
+# Figure 8: a fixed point for every pixel in each patch.
+_base_ = "../dpsnet_res2net.py"
+
+model = dict(decode_head=dict(points=None, deformable=False))

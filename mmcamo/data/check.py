@@ -1,0 +1,103 @@
+"""All that can be said about a dataset before training: what `mmcamo check` does."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmcamo.console import track
+from mmcamo.data import rle
+from mmcamo.data.copies import find_copies, perceptual_hash
+from mmcamo.data.drawing import overlay, sheet, thumbnail
+from mmcamo.data.images import read_image
+from mmcamo.data.labels import read_instances, read_labels
+from mmcamo.data.selection import Selection, select_for_training
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Reading, Sample, benchmark_named
+from mmcamo.errors import UserError
+from mmcamo.parallel import in_threads
+
+
+def check(root: Path, reading: Reading, instances: bool = False) -> tuple[dict[str, Any], Selection]:
+    """The findings as plain data, and the sets that training would use."""
+    selection = select_for_training(root, reading, instances)
+    sets, notes = [], list(selection.notes)
+    hashes: dict[bool, list[tuple[Sample, np.ndarray]]] = {True: [], False: []}
+    for use in ("train", "val", "test"):
+        for found in getattr(selection, use):
+            looks = list(track(in_threads(_look, found.samples), f"Measuring {found.name}", len(found.samples)))
+            pairs = zip(found.samples, looks, strict=True)
+            hashes[use == "train"] += [(sample, look[0]) for sample, look in pairs if look[0] is not None]
+            sets.append(_describe(found, use, [share for _, share in looks if share is not None]))
+    for use in ("train", "test"):
+        notes += _against_benchmarks(getattr(selection, use), use)
+
+    suspects, originals = hashes[False], hashes[True]
+    copies = [
+        {
+            "image": str(suspects[copy.suspect][0].image),
+            "training_image": str(originals[copy.original][0].image),
+            "similarity": round(copy.similarity, 3),
+            "flipped_or_turned": copy.turned,
+        }
+        for copy in find_copies(*(np.array([each for _, each in group]) for group in (suspects, originals)))
+    ]
+    problems = [{"problem": each.problem, "remedy": each.remedy, "items": each.items} for each in selection.problems]
+    return {"root": str(root), "sets": sets, "problems": problems, "notes": notes, "copies": copies}, selection
+
+
+def _look(sample: Sample) -> tuple[np.ndarray | None, float | None]:
+    """A photo's hash and its object's share of it. What cannot be read is among the problems already."""
+    signature = share = None
+    with suppress(UserError):
+        signature = perceptual_hash(sample.image) if sample.image else None
+        labels = read_labels(sample)
+        share = np.count_nonzero(labels == 1) / labels.size
+    return signature, share
+
+
+def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": found.name,
+        "use": use,
+        "images": len(found.samples),
+        "labels": str(found.source),
+        "form": found.form,
+        "empty": shares.count(0),
+    }
+    if filled := [share for share in shares if share]:
+        entry["object_share"] = dict(zip(("least", "median", "most"), np.percentile(filled, (0, 50, 100)).tolist(), strict=True))
+    if found.kind == "COCO":
+        names = [each.category for sample in found.samples if sample.coco for each in sample.coco.annotations]
+        entry["instances"] = {name: names.count(name) for name in found.categories}
+    return entry
+
+
+def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:
+    counts: dict[str, int] = {}
+    for found in sets:
+        for sample in found.samples:
+            by_file = "COD10K" if sample.name.startswith("COD10K-") else "CAMO" if sample.name.startswith("camourflage_") else None
+            if (benchmark := by_file or benchmark_named(found.name)) and "-NonCAM-" not in sample.name:
+                counts[benchmark] = counts.get(benchmark, 0) + 1
+    notes = []
+    for benchmark, count in counts.items():
+        if full := BENCHMARK_SIZES[benchmark].get(split):
+            verdict = "the whole benchmark" if count == full else f"the benchmark has {full}, so scores will not compare"
+            notes.append(f"{count} {split} images of {benchmark}: {verdict}")
+    return notes
+
+
+def contact_sheet(selection: Selection, each_set: int = 12) -> np.ndarray | None:
+    """Overlays of images spread evenly over each set."""
+    panels = []
+    for use in ("train", "val", "test"):
+        for found in getattr(selection, use):
+            for sample in found.samples[:: max(len(found.samples) // each_set, 1)][:each_set]:
+                with suppress(UserError):
+                    masks = [read_labels(sample) == 1]
+                    if sample.kind != "masks":
+                        masks = [rle.decode(each.rle) for each in read_instances(sample)[0]]
+                    photo = thumbnail(read_image(sample.image, (256, 256)), 256)
+                    panels.append((f"{use} {sample.name[-26:]}", overlay(photo, masks)))
+    return sheet(panels, 6) if panels else None

@@ -1,0 +1,104 @@
+"""What a model found in one photo."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmcamo.data import rle
+from mmcamo.data.drawing import COLOURS, caption, paint, thumbnail
+from mmcamo.data.images import PICTURE_SUFFIXES, encode_picture, write_picture
+from mmcamo.errors import UserError
+
+_MOST_CAPTIONS = 30
+
+
+@dataclass
+class Found:
+    """One object. Only the part of its mask inside its box is kept."""
+
+    score: float
+    label: str
+    box: tuple[int, int, int, int]  # x, y, width, height
+    area: int
+    patch: np.ndarray = field(repr=False)
+    photo_shape: tuple[int, int] = field(repr=False)
+
+    @classmethod
+    def from_mask(cls, score: float, label: str, mask: np.ndarray) -> "Found":
+        x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+        patch = mask[y : y + height, x : x + width].copy()
+        return cls(score, label, (x, y, width, height), int(np.count_nonzero(patch)), patch, mask.shape[:2])
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        x, y, width, height = self.box
+        return np.s_[y : y + height, x : x + width]
+
+    @property
+    def mask(self) -> np.ndarray:
+        mask = np.zeros(self.photo_shape, bool)
+        mask[self.window] = self.patch
+        return mask
+
+    @property
+    def rle(self) -> rle.Rle:
+        return rle.encode_patch(self.patch, self.box[:2], self.photo_shape)
+
+
+@dataclass
+class Result:
+    """`objects` come by falling score. `probabilities` are DPS-Net's, never stretched, and None for DCNet."""
+
+    photo: np.ndarray = field(repr=False)  # RGB
+    objects: list[Found]
+    probabilities: np.ndarray | None = field(default=None, repr=False)
+    source: Path | None = None
+
+    @classmethod
+    def from_probabilities(cls, photo: np.ndarray, probabilities: np.ndarray, threshold: float, label: str) -> "Result":
+        """Each connected part is an object, scored by its mean probability."""
+        mask = (probabilities > threshold).view(np.uint8)
+        left, top, width, height = cv2.boundingRect(mask)
+        objects = []
+        if width:
+            _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
+            for part, (x, y, width, height, area) in enumerate(statistics.tolist()[1:], 1):
+                patch = parts[y : y + height, x : x + width] == part
+                found = Found(0, label, (left + x, top + y, width, height), area, patch, mask.shape[:2])
+                found.score = cv2.mean(probabilities[found.window], patch.view(np.uint8))[0]
+                objects.append(found)
+        return cls(photo, sorted(objects, key=lambda each: -each.score), probabilities)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """All objects together."""
+        mask = np.zeros(self.photo.shape[:2], bool)
+        for each in self.objects:
+            mask[each.window] |= each.patch
+        return mask
+
+    def draw(self) -> np.ndarray:
+        """The photo with each object tinted, outlined and scored, as RGB."""
+        canvas = np.array(self.photo, order="C")
+        colours = COLOURS if self.probabilities is None else COLOURS[:1]  # connected parts are not instances
+        for index, each in enumerate(self.objects):
+            paint(canvas, each.patch, colours[index % len(colours)], at=each.box[:2])
+        for index, each in enumerate(self.objects[:_MOST_CAPTIONS]):
+            text = f"{each.score:.2f}" if each.label == "object" else f"{each.label} {each.score:.2f}"
+            caption(canvas, text, each.box[:2], colours[index % len(colours)])
+        return canvas
+
+    def save(self, path: str | Path) -> None:
+        """Save the drawing."""
+        path = Path(path)
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
+            raise UserError(f"cannot save a picture as {path}", "End its name in .jpg or .png.")
+        if self.source and path.exists() and self.source.exists() and path.samefile(self.source):
+            raise UserError(f"{path} is the photo itself", "Choose another name.")
+        write_picture(path, self.draw())
+
+    def _repr_png_(self) -> bytes:
+        return encode_picture(thumbnail(self.draw(), min(max(self.photo.shape[:2]), 800)), ".png")

@@ -1,0 +1,113 @@
+"""Predict on many files and write the results: what `mmcamo predict` does.
+
+Threads decode ahead of the model and write behind it, a few photos at a time.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmcamo.console import track
+from mmcamo.data.images import read_header, write_picture
+from mmcamo.errors import UserError
+from mmcamo.files import make_output_folder
+from mmcamo.inference.inputs import Input, plan_outputs
+from mmcamo.inference.predictor import Predictor
+from mmcamo.inference.records import CsvWriter, Record, coco_file, csv_file
+from mmcamo.inference.result import Result
+from mmcamo.inference.video import VideoReader, VideoWriter
+from mmcamo.parallel import cores, in_threads
+
+_LARGE = 16_000_000  # pixels, from which a photo is handled alone
+
+
+@dataclass
+class Tally:
+    photos: int = 0
+    frames: int = 0
+    with_objects: int = 0
+    failures: list[tuple[Input, UserError]] = field(default_factory=list)
+    passed_over: list[Path] = field(default_factory=list)
+
+
+class Survey:
+    def __init__(self, predictor: Predictor, out: Path) -> None:
+        self.predictor, self.out, self.classes = predictor, out, predictor.facts.classes
+        self.jobs, self.tally = min(cores(), 8), Tally()
+
+    def run(self, given: Sequence[Path]) -> Tally:
+        inputs, self.tally.passed_over = plan_outputs(given, self.out)
+        photos, videos = ([each for each in inputs if each.is_video == wanted] for wanted in (False, True))
+        wanted = {"overlays": True, "masks": photos, "maps": photos and self.predictor.facts.task == "masks", "videos": videos}
+        for name in filter(wanted.get, wanted):
+            make_output_folder(self.out / name)
+        with csv_file(self.out / "results.csv") as rows, coco_file(self.out / "results.json", self.classes) as coco:
+            for record in track(self._photos(photos), "Predicting", len(photos)):
+                coco.add(record)
+                rows.add(record.row)
+                self.tally.photos += 1
+                self.tally.with_objects += bool(record.annotations)
+            for video in videos:
+                try:
+                    self._video(video, rows)
+                except UserError as error:
+                    self.tally.failures.append((video, error))
+            for failed, reason in self.tally.failures:
+                rows.add({"file": failed.file_name, "error": reason.problem})
+        return self.tally
+
+    def _photos(self, photos: list[Input]) -> Iterator[Record]:
+        for large, group in groupby(photos, _is_large):
+            for some in ([each] for each in group) if large else [list(group)]:
+                loaded = filter(None, in_threads(self._load, some, self.jobs, ahead=self.jobs))
+                yield from in_threads(self._write, self.predictor.run(loaded), self.jobs, ahead=self.jobs)
+        self.tally.failures.sort(key=lambda failure: failure[0].file_name)
+
+    def _load(self, photo: Input) -> Any:
+        try:
+            return photo, *self.predictor.load(photo.path)
+        except UserError as error:
+            self.tally.failures.append((photo, error))
+            return None
+
+    def _write(self, predicted: tuple[Input, Callable[[], Result]]) -> Record:
+        photo, result = predicted[0], predicted[1]()
+        write_picture(self.out / "masks" / f"{photo.name}.png", result.mask.view(np.uint8) * np.uint8(255))
+        if result.probabilities is not None:
+            write_picture(self.out / "maps" / f"{photo.name}.png", cv2.convertScaleAbs(result.probabilities, alpha=255))
+        write_picture(self.out / "overlays" / f"{photo.name}.jpg", result.draw())
+        return Record.of(result, self.classes, file=photo.file_name, output=photo.name)
+
+    def _video(self, video: Input, rows: CsvWriter) -> None:
+        def draw(predicted: tuple[tuple[int, float], Callable[[], Result]]) -> tuple[Record, np.ndarray]:
+            (frame, seconds), result = predicted[0], predicted[1]()
+            columns = {"file": video.file_name, "frame": frame, "seconds": round(seconds, 3), "output": video.name}
+            return Record.of(result, self.classes, **columns), result.draw()
+
+        reader = VideoReader(video.path)
+        loaded = in_threads(lambda each: (each[:2], *self.predictor.load(each[2])), reader, self.jobs, ahead=self.jobs)
+        drawn = in_threads(draw, self.predictor.run(loaded), self.jobs, ahead=self.jobs)
+        with (
+            closing(VideoWriter(self.out / "overlays" / f"{video.name}.mp4", reader.rate)) as writer,
+            coco_file(self.out / "videos" / f"{video.name}.json", self.classes) as coco,
+        ):
+            for record, picture in track(drawn, video.file_name, reader.stated_frames or None):
+                writer.add(picture)
+                coco.add(record)
+                rows.add(record.row)
+                self.tally.frames += 1
+                self.tally.with_objects += bool(record.annotations)
+        reader.check_whole()
+
+
+def _is_large(photo: Input) -> bool:
+    with suppress(UserError):  # reported when the photo is loaded
+        return math.prod(read_header(photo.path).shape) > _LARGE
+    return False
