@@ -14,24 +14,31 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: a new folder under work_dirs")
 
-    parser = _add_run(commands, "train", train)
-    length = parser.add_mutually_exclusive_group()
-    length.add_argument("--epochs", type=positive, metavar="N", help="length of training; the schedule follows it")
-    length.add_argument("--steps", type=positive, metavar="N", help="the same, in steps")
+    parser = add_command(commands, "train", train)
+    parser.add_argument("config", type=Path, help="a config file, or the name of one of ours")
+    add_run_options(parser)
+    add_training_options(parser)
     parser.add_argument("--resume", nargs="?", const="auto", metavar="FILE", help="go on from the last checkpoint")
     parser.add_argument("--init", type=Path, metavar="FILE", help="start from a trained model")
-    parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", help="start with no download")
 
-    parser = _add_run(commands, "test", test)
+    parser = add_command(commands, "test", test)
+    parser.add_argument("config", type=Path, help="a config file, or the name of one of ours")
     parser.add_argument("checkpoint", type=Path, help="a model.pth or a checkpoint")
+    add_run_options(parser)
     parser.add_argument("--tta", action="store_true", help="average over a mirrored copy of each photo")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save maps as DIR/<set>/<name>.png, or COCO results")
     parser.add_argument("--report", type=Path, metavar="DIR", help="write tables, curves and an HTML report")
+    parser.add_argument("--no-pretrained", action="store_true", help=argparse.SUPPRESS)  # testing downloads nothing
 
 
-def _add_run(commands: Commands, name: str, run: object) -> argparse.ArgumentParser:
-    parser = add_command(commands, name, run)  # type: ignore[arg-type]
-    parser.add_argument("config", type=Path, help="a config file, or the name of one of ours")
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--epochs", type=positive, metavar="N", help="length of training; the schedule follows it")
+    length.add_argument("--steps", type=positive, metavar="N", help="the same, in steps")
+    parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", help="start with no download")
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, metavar="ROOT", help="a dataset in any known layout (default: data)")
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/<config name>")
     parser.add_argument("--size", type=input_size, metavar="N", help="the side of the model's input")
@@ -45,10 +52,9 @@ def _add_run(commands: Commands, name: str, run: object) -> argparse.ArgumentPar
     parser.add_argument("--launcher", choices=("none", "pytorch", "slurm", "mpi"), default="none")
     parser.add_argument("--local-rank", "--local_rank", type=int, help=argparse.SUPPRESS)
     add_reading(parser)
-    return parser
 
 
-def _options(arguments: argparse.Namespace) -> Options:
+def options_from(arguments: argparse.Namespace) -> Options:
     from mmengine import DictAction
 
     if malformed := [pair for pair in arguments.cfg_options if "=" not in pair]:
@@ -63,7 +69,7 @@ def train(arguments: argparse.Namespace) -> None:
     """Train a model."""
     from mmcamo.engine import training
 
-    training.train(_options(arguments))
+    training.train(options_from(arguments))
 
 
 def test(arguments: argparse.Namespace) -> None:
@@ -72,7 +78,7 @@ def test(arguments: argparse.Namespace) -> None:
     from mmcamo.engine import testing
     from mmcamo.scoring.tables import summary_table
 
-    options = _options(arguments)
+    options = options_from(arguments)
     if options.report and not options.out:
         options.out = options.report / "predictions"
     metrics, sets = testing.test(options)

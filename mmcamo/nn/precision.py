@@ -24,7 +24,11 @@ def choose_device(name: str | None) -> torch.device:
 def describe_device(device: torch.device, dtype: torch.dtype) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
     threads = f", {torch.get_num_threads()} threads" * (device.type == "cpu")
-    return f"{name}{threads}; {str(dtype).removeprefix('torch.')}"
+    return f"{name}{threads}; {type_name(dtype)}"
+
+
+def type_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

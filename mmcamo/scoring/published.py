@@ -65,7 +65,7 @@ DCNET_ABLATIONS = _rows(
         "DCNet": (0.453, 0.528),
         "masked attention": (0.447, 0.517),
         "plain attention": (0.424, 0.495),
-        "no PCD, presumably": (0.402, 0.464),  # the slides' row labels are lost
+        "no PCD": (0.402, 0.464),  # it appears: our copy of the slides has lost its row labels
     },
 )
 

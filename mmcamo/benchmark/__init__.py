@@ -1,0 +1,1 @@
+"""Speed, memory, parameters and FLOPs, beside baselines measured in the same run."""

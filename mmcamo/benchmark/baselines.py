@@ -1,0 +1,159 @@
+"""Our paths against what a user would otherwise run."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import torch
+from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+from mmengine import Config
+from mmengine.dataset import Compose
+from mmengine.registry import DefaultScope
+
+from mmcamo.benchmark.bench import Bench
+from mmcamo.benchmark.measuring import Job, interleaved, peak_megabytes
+from mmcamo.engine import configs
+from mmcamo.inference.predictor import Predictor
+from mmcamo.inference.preprocessing import batched
+from mmcamo.inference.survey import Survey
+from mmcamo.nn.precision import choose_precision, type_name
+from mmcamo.nn.sampling import sample_deformable
+
+
+class Comparison(NamedTuple):
+    job: str
+    against: str
+    ours: float
+    baseline: float
+    unit: str = "s"
+
+
+def _predictors(bench: Bench, model_file: Path, threshold: float) -> dict[str, Job]:
+    precisions = dict.fromkeys(["float32", type_name(choose_precision("auto", bench.device))])
+    return {
+        name: partial(Predictor(model_file, str(bench.device), name, threshold, compile=bench.compile), bench.photo)
+        for name in precisions
+    }
+
+
+def _against(job: str, against: str, baseline: Job, ours: dict[str, Job], repeats: int) -> Iterator[Comparison]:
+    seconds = interleaved({"baseline": baseline, **ours}, repeats)
+    return (Comparison(f"{job}, {name}", against, seconds[name], seconds["baseline"]) for name in ours)
+
+
+def _stock_mask2former(bench: Bench) -> Config:
+    """mmdet's own config, for one class and 10 queries."""
+    (bench.scratch / "stock.py").write_text('_base_ = "mmdet::mask2former/mask2former_r50_8xb2-lsj-50e_coco.py"\n')
+    config = bench.config(bench.scratch / "stock.py")
+    configs.fit_detector(config.model, classes=1, prototypes=10)
+    config.model.data_preprocessor.batch_augments = None
+    config.test_dataloader.dataset.pipeline[1].scale = (1024, 1024)
+    return config
+
+
+def dcnet_predicting(bench: Bench) -> Iterator[Comparison]:
+    from mmdet.apis import inference_detector, init_detector
+
+    ours = _predictors(bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0)  # all ten masks, on both sides
+    stock = init_detector(_stock_mask2former(bench), device=str(bench.device))
+
+    def baseline() -> None:
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            inference_detector(stock, str(bench.photo))
+
+    return _against("DCNet-R50 predicting 1024×600", "stock Mask2Former-R50", baseline, ours, bench.repeats)
+
+
+def dcnet_training(bench: Bench) -> Iterator[Comparison]:
+    config = bench.config("dcnet_r50.py", size=512)
+    batch = bench.batch(config, 2)
+    ours = bench.training_step(config, batch, tuned=True, amp=None)
+    stock = bench.training_step(_stock_mask2former(bench), batch, tuned=False, amp=False)
+    seconds = interleaved({"ours": ours[0], "stock": stock[0]}, bench.repeats, warm_ups=0)
+    job, against = "DCNet-R50 training step, 2 of 512×512", "stock Mask2Former-R50"
+    yield Comparison(job, against, seconds["ours"], seconds["stock"])
+    memory = [peak_megabytes(step, bench.device, kept) for step, kept in (ours, stock)]
+    yield Comparison(f"{job}, memory", against, memory[0], memory[1], "MB")
+
+
+def dpsnet_predicting(bench: Bench) -> Iterator[Comparison]:
+    from mmseg.apis import inference_model, init_model
+
+    for name in ("dpsnet_res2net", "dpsnet_pvt"):
+        config = bench.config(name)
+        model_file = bench.model_file(config)
+        with DefaultScope.overwrite_default_scope("mmseg"):
+            baseline = partial(inference_model, init_model(config, str(model_file), str(bench.device)), str(bench.photo))
+            ours = _predictors(bench, model_file, threshold=0.5)
+            yield from _against(f"{name} predicting 352×352", "mmseg.apis", baseline, ours, 3 * bench.repeats)
+
+
+def dpsnet_training(bench: Bench) -> Iterator[Comparison]:
+    config = bench.config("dpsnet_res2net")
+    batch = bench.batch(config, 16 if bench.device.type == "cuda" else 2)
+    ours, eager = (bench.training_step(config, batch, tuned=tuned, amp=True)[0] for tuned in (True, False))
+    return _against("dpsnet_res2net training step", "eager float32", eager, {"--amp": ours}, bench.repeats)
+
+
+def sampling(bench: Bench) -> Iterator[Comparison]:
+    shapes = [(19, 32), (38, 64), (76, 128)]  # as in the fusion layer, for a 1024×600 photo
+    grids = [torch.cartesian_prod(*((torch.arange(side) + 0.5) / side for side in shape)).flip(-1) for shape in shapes]
+    centres = torch.cat(grids)[None, :, None, None, None]
+    by_point = (1, centres.shape[1], 8, 3, 4)
+    tensors = torch.randn(*by_point[:3], 32), centres + 0.03 * torch.randn(*by_point, 2), torch.rand(by_point)
+    values, locations, weights = (each.to(bench.device).requires_grad_() for each in tensors)
+
+    def run(sample: Callable[..., torch.Tensor], backward: bool) -> None:
+        with torch.set_grad_enabled(backward):
+            sums = sample(values, shapes, locations, weights)
+        if backward:
+            torch.autograd.grad(sums, (values, locations, weights), sums.detach())
+
+    for name, backward in (("forward", False), ("with backward", True)):
+        stock, ours = (partial(run, sample, backward) for sample in (multi_scale_deformable_attn_pytorch, sample_deformable))
+        yield from _against("Deformable sampling", "mmcv's fallback", stock, {name: ours}, bench.repeats)
+
+
+def loading(bench: Bench) -> Iterator[Comparison]:
+    dataset = bench.dataset(bench.config("dpsnet_pvt"))
+    samples = [sample for sample in bench.samples[:40] if sample.mask]
+    steps = [{"type": "Resize", "scale": (352, 352)}, {"type": "RandomFlip", "prob": 0.5}, {"type": "PackSegInputs"}]
+    with DefaultScope.overwrite_default_scope("mmseg"):
+        stock = Compose([{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}, *steps])
+
+    def baseline() -> None:
+        for each in samples:
+            stock({"img_path": str(each.image), "seg_map_path": str(each.mask), "reduce_zero_label": False, "seg_fields": []})
+
+    def ours() -> None:
+        for index in range(len(samples)):
+            dataset[index]
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # as in a loader's worker
+    yield from _against("Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats)
+    cv2.setNumThreads(threads)
+
+
+def predicting_files(bench: Bench) -> Iterator[Comparison]:
+    folder = bench.scratch / "photos"
+    folder.mkdir()
+    for index, sample in enumerate(islice(cycle(bench.samples), 200)):
+        shutil.copyfile(str(sample.image), folder / f"{index}{Path(str(sample.image)).suffix}")
+    predictor = Predictor(bench.model_file(bench.config("dpsnet_pvt")), str(bench.device), compile=bench.compile)
+    inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
+    predictor.backend(*inputs)
+
+    def model_alone() -> None:
+        for _ in range(200 // predictor.batch_size):
+            predictor.backend(*inputs)
+
+    def survey() -> None:
+        Survey(predictor, bench.scratch / "predicted").run([folder])
+
+    seconds = interleaved({"model": model_alone, "files": survey}, 1, warm_ups=0)
+    yield Comparison("predict with dpsnet_pvt, 200 photos written", "the model alone", seconds["files"], seconds["model"])

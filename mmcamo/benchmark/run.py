@@ -1,0 +1,81 @@
+"""What `mmcamo benchmark` does."""
+
+import logging
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from mmengine.logging import MMLogger
+
+from mmcamo.benchmark import baselines, tools
+from mmcamo.benchmark.bench import Bench
+from mmcamo.benchmark.models import measure_model
+from mmcamo.console import track
+from mmcamo.engine.configs import find_config
+from mmcamo.errors import UserError
+from mmcamo.nn.precision import choose_device, choose_precision, describe_device
+from mmcamo.scoring.published import DPSNET_TABLE_3
+from mmcamo.scoring.tables import Cell, Table
+
+CONFIGS = ("dpsnet_res2net", "dpsnet_swin", "dpsnet_pvt", "dpsnet_r18", "dpsnet_dinov2", "dcnet_r50", "dcnet_r18")
+COMPARISONS = {
+    "dcnet-predict": baselines.dcnet_predicting,
+    "dcnet-train": baselines.dcnet_training,
+    "dpsnet-predict": baselines.dpsnet_predicting,
+    "dpsnet-train": baselines.dpsnet_training,
+    "sampling": baselines.sampling,
+    "loading": baselines.loading,
+    "files": baselines.predicting_files,
+    "scoring": tools.scoring,
+    "copies": tools.copies,
+}
+_BASELINES_OF = {"dcnet_r50": ("dcnet-predict", "dcnet-train"), "dpsnet_res2net": ("dpsnet-predict",), "dpsnet_pvt": ("dpsnet-predict",)}
+
+
+def run_benchmark(
+    configs: Sequence[Path], comparisons: Sequence[str] | None, size: int | None, device: str | None, **settings: Any
+) -> dict[str, Any]:
+    """With neither `configs` nor `comparisons`, everything. A config brings its own baselines unless `comparisons` is given."""
+    if not configs and comparisons is None:
+        configs, comparisons = [*map(Path, CONFIGS)], [*COMPARISONS]
+    configs = [find_config(path) for path in configs]
+    if comparisons is None:
+        comparisons = [*dict.fromkeys(name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ()))]
+    if unknown := set(comparisons) - COMPARISONS.keys():
+        raise UserError(f"there is no comparison named {unknown.pop()}", f"Choose from {', '.join(COMPARISONS)}.")
+    MMLogger.get_instance("benchmark", log_level=logging.ERROR)
+    with TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), choose_device(device), **settings)
+        models = {path.stem: measure_model(bench, path, size) for path in track(configs, "Models", len(configs))}
+        compared = [each for name in track(comparisons, "Baselines", len(comparisons)) for each in COMPARISONS[name](bench)]
+    return {
+        "device": describe_device(bench.device, choose_precision("auto", bench.device)),
+        "platform": f"{platform.machine()}, torch {torch.__version__}",
+        "photos": str(bench.data or "generated"),
+        "models": models,
+        "baselines": [{**each._asdict(), "ratio": each.baseline / each.ours} for each in compared],
+    }
+
+
+def tables(results: dict[str, Any]) -> list[Table]:
+    columns = ["Config", "Input", "Parameters", "Multiply-adds", "Predict/s", "MB", "Of peak", "Train/s", "MB"]
+    models, parts = Table("Models", columns, 2), Table("Time by part, predicting", ["Config", "Parts"], 2)
+    for name, each in results["models"].items():
+        predicting, training = each["predicting"], each["training"]
+        row = [name, "{1}×{0}".format(*each["input"]), f"{each['parameters'] / 1e6:.1f}M", f"{each['multiply_adds'] / 1e9:.1f}G"]
+        row += [f"{predicting['images_per_second']:.1f}", f"{predicting['peak_megabytes']:.0f}"]
+        row += [f"{predicting['share_of_product_rate']:.0%}", f"{training['images_per_second']:.2f}", f"{training['peak_megabytes']:.0f}"]
+        models.rows.append([*map(Cell, row)])
+        if name in DPSNET_TABLE_3:
+            parameters, speed = DPSNET_TABLE_3[name]
+            models.rows.append([*map(Cell, ["  published, RTX 3090", "352×352", f"{parameters}M", "", str(speed), *[""] * 4])])
+        shares = ", ".join(f"{part} {share:.0%}" for part, share in predicting["time_by_part"].items())
+        parts.rows.append([Cell(name), Cell(shares)])
+    ratios = Table("Against baselines", ["Job", "Against", "Ours", "Baseline", "Ratio"], 2)
+    for each in results["baselines"]:
+        figures = (f"{each[side]:.{3 if each['unit'] == 's' else 0}f} {each['unit']}" for side in ("ours", "baseline"))
+        ratios.rows.append([*map(Cell, (each["job"], each["against"], *figures, f"{each['ratio']:.2f}×"))])
+    return [table for table in (models, parts, ratios) if table.rows]
