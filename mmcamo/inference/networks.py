@@ -70,7 +70,7 @@ class TorchBackend:
     def __init__(self, path: Path, device: torch.device, dtype: torch.dtype, compile: bool = False) -> None:
         network, self.facts = as_network(*load_model(path))
         self.device, self.dtype = device, dtype
-        self.module = tune(network, device, dtype, prepack=not compile)
+        self.module = tune(network, device, prepack=not compile)
         self.network: Any = torch.compile(self.module) if compile else self.module
 
     @torch.no_grad()

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import timm
+import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.errors import UserError
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
+from mmcamo.nn.precision import autocast_type
 
 
 class _TimmNetwork(BaseModule):
@@ -21,6 +23,14 @@ class _TimmNetwork(BaseModule):
         self.model_name, self.pretrained, self.options = model_name, pretrained, options
         self.network = timm.create_model(model_name, **options)
         adopt_layers(self.network)
+        self.attentions = [layer for layer in self.modules() if getattr(layer, "fused_attn", False)]
+
+    def choose_attention(self, device: torch.device) -> None:
+        """On a CPU, PyTorch's fused attention gains nothing from bfloat16, and plain products double their speed."""
+        if self.attentions and device.type == "cpu":
+            fused = autocast_type(device) != torch.bfloat16
+            for layer in self.attentions:
+                layer.fused_attn = fused
 
     def init_weights(self) -> None:
         if self.pretrained and not self.is_init:
@@ -54,6 +64,7 @@ class TimmBackbone(_TimmNetwork):
             layer.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        self.choose_attention(images.device)
         maps = self.network(channels_last(images))
         if getattr(self.network, "output_fmt", None) == "NHWC":
             return [level.permute(0, 3, 1, 2) for level in maps]
@@ -89,12 +100,14 @@ class ViTPyramid(_TimmNetwork):
             block.requires_grad_(True)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        self.choose_attention(images.device)
         patch = self.network.patch_embed.patch_size[0]
         whole_patches = tuple(max(int(side) // patch, 1) * patch for side in images.shape[2:])
         if whole_patches != images.shape[2:]:
             images = resize(images, whole_patches)
         maps = self.network.forward_intermediates(images, self.blocks, norm=True, stop_early=True, intermediates_only=True)
+        dtype = autocast_type(images.device)  # the norm leaves float32, which is twice the bytes to enlarge
         return [
-            resize(channels_last(level), (level.shape[2] * scale, level.shape[3] * scale)) if scale > 1 else level
+            resize(channels_last(level.to(dtype)), (level.shape[2] * scale, level.shape[3] * scale)) if scale > 1 else level
             for level, scale in zip(maps, self.scales, strict=True)
         ]

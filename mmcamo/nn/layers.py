@@ -59,10 +59,22 @@ def pixel_centres(shape: tuple[int, ...], device: torch.device) -> Tensor:
     return torch.stack(torch.broadcast_tensors(x[None], y[:, None]), dim=-1)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, dropout: float = 0.0) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     """Multi-head attention on (B, tokens, C)."""
-    parts = (split_heads(tokens, heads) for tokens in (queries, keys, values))
-    return merge_heads(F.scaled_dot_product_attention(*parts, dropout_p=dropout))  # type: ignore[misc]
+    queries, keys, values = (split_heads(tokens, heads) for tokens in (queries, keys, values))
+    if queries.device.type != "cpu":
+        return merge_heads(F.scaled_dot_product_attention(queries, keys, values))
+    # On a CPU the fused kernel, and a softmax along the last axis, are both slow for a few tokens.
+    scores = keys @ queries.transpose(2, 3) * int(queries.shape[-1]) ** -0.5
+    return merge_heads(scores.softmax(2).transpose(2, 3) @ values)
+
+
+def short_softmax(scores: Tensor) -> Tensor:
+    """Softmax along a last axis too short for the CPU kernel's vectors."""
+    if scores.device.type != "cpu":
+        return scores.softmax(-1)
+    powers = (scores - scores.detach().amax(-1, keepdim=True)).exp_()
+    return powers / powers.sum(-1, keepdim=True)
 
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:

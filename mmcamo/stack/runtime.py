@@ -1,6 +1,7 @@
 """Settings for the whole process, which the commands apply and the library leaves alone."""
 
 import ctypes
+import os
 import platform
 import warnings
 
@@ -10,10 +11,11 @@ def reuse_freed_memory() -> None:
 
     This can go when PyTorch caches CPU allocations.
     """
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks Linux for huge pages
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 96 << 20)
+        libc.mallopt(mmap_threshold, 64 << 20)
         libc.mallopt(trim_threshold, 512 << 20)
 
 

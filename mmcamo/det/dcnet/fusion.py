@@ -9,7 +9,7 @@ from mmdet.registry import MODELS
 from mmengine import ConfigDict
 from torch import Tensor, nn
 
-from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, to_maps, to_tokens
+from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
 from mmcamo.nn.precision import autocast, autocast_type, widened
 from mmcamo.nn.sampling import Shapes, sample_deformable
 
@@ -51,6 +51,8 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
         for module in self.modules():
             if isinstance(module, nn.Linear):  # mmcv's own subclass only adds support for empty batches
                 module.__class__ = nn.Linear
+            elif isinstance(module, nn.ReLU):  # in place on a view, it would make the backward pass copy it all
+                module.inplace = False
         adopt_layers(self)
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -77,7 +79,8 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
 
         fused, start = [], 0
         for height, width in shapes:
-            fused.append(to_maps(tokens[:, start : start + height * width], (height, width)))
+            level = tokens[:, start : start + height * width].clone(memory_format=torch.contiguous_format)
+            fused.append(to_maps(level, (height, width)))
             start = start + height * width
         lateral = self.lateral_convs[0](levels[0])
         finest = self.output_convs[0](lateral + resize(fused[-1].to(lateral.dtype), lateral.shape[2:]))
@@ -91,7 +94,7 @@ def _attend(
     by_head = (tokens.shape[0], tokens.shape[1], attention.num_heads)
     by_point = (*by_head, attention.num_levels, attention.num_points)
     locations = torch.addcmul(centres, widened(attention.sampling_offsets(queries)), pixel_sizes)
-    weights = widened(attention.attention_weights(queries)).reshape(*by_head, -1).softmax(-1)
+    weights = short_softmax(widened(attention.attention_weights(queries)).reshape(*by_head, -1))
     values = attention.value_proj(tokens).reshape(*by_head, attention.embed_dims // attention.num_heads)
     sampled = sample_deformable(values, shapes, locations.reshape(*by_point, 2), weights.reshape(by_point))
     return attention.dropout(attention.output_proj(sampled))

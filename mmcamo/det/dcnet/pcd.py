@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
@@ -59,5 +60,7 @@ class CamouflageDecoupling(BaseModule):
         vector = self.camouflage_vector(camouflage)
         stressed = [levels[0]]
         for level, attention in zip(levels[1:], self.attentions, strict=True):
-            stressed.append(level * attention(level, vector))
+            difference = attention(level, vector)
+            # In float16 the product would overflow.
+            stressed.append(level * (difference if level.dtype == torch.float16 else difference.to(level.dtype)))
         return stressed
