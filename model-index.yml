@@ -1,1 +1,42 @@
-Models: []
+# No weights are published yet, so no results are listed.
+Collections:
+  - Name: DPS-Net
+    README: docs/dpsnet.md
+  - Name: DCNet
+    README: docs/dcnet.md
+    Code:
+      URL: https://github.com/USTCL/DCNet
+  - Name: Baselines
+    README: docs/dcnet.md
+
+Models:
+  - Name: dpsnet_res2net
+    In Collection: DPS-Net
+    Config: configs/dpsnet_res2net.py
+  - Name: dpsnet_swin
+    In Collection: DPS-Net
+    Config: configs/dpsnet_swin.py
+  - Name: dpsnet_pvt
+    In Collection: DPS-Net
+    Config: configs/dpsnet_pvt.py
+  - Name: dpsnet_r18
+    In Collection: DPS-Net
+    Config: configs/dpsnet_r18.py
+  - Name: dpsnet_dinov2
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2.py
+  - Name: dpsnet_dinov2_large
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_large.py
+  - Name: dcnet_r50
+    In Collection: DCNet
+    Config: configs/dcnet_r50.py
+  - Name: dcnet_r18
+    In Collection: DCNet
+    Config: configs/dcnet_r18.py
+  - Name: mask2former_r50
+    In Collection: Baselines
+    Config: configs/mask2former_r50.py
+  - Name: mask2former_r18
+    In Collection: Baselines
+    Config: configs/mask2former_r18.py

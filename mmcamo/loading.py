@@ -11,6 +11,7 @@ from mmengine.registry import TRANSFORMS
 from mmcamo.data.images import read_image
 from mmcamo.data.selection import select_for_testing, select_for_training
 from mmcamo.data.sets import ImageSet, Reading
+from mmcamo.errors import UserError
 
 Results = dict[str, Any]
 
@@ -38,7 +39,10 @@ class SetsDataset(BaseDataset):
         if self.sets is None:
             select = select_for_testing if self.split == "test" else select_for_training
             self.sets = getattr(select(Path(self.data_root), self.reading, self.instances).sound(), self.split)
-        return self.sets or []
+        if not self.sets:
+            remedy = "Add a val folder, or set val_dataloader, val_cfg and val_evaluator to None."
+            raise UserError(f"{self.data_root} has no {self.split} set", remedy)
+        return self.sets
 
     def load_data_list(self) -> list[Results]:
         return [

@@ -58,7 +58,9 @@ def _stock_mask2former(bench: Bench) -> Config:
 def dcnet_predicting(bench: Bench) -> Iterator[Comparison]:
     from mmdet.apis import inference_detector, init_detector
 
-    ours = _predictors(bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0)  # all ten masks, on both sides
+    ours = _predictors(
+        bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0
+    )  # all ten masks, on both sides
     stock = init_detector(_stock_mask2former(bench), device=str(bench.device))
 
     def baseline() -> None:
@@ -87,7 +89,9 @@ def dpsnet_predicting(bench: Bench) -> Iterator[Comparison]:
         config = bench.config(name)
         model_file = bench.model_file(config)
         with DefaultScope.overwrite_default_scope("mmseg"):
-            baseline = partial(inference_model, init_model(config, str(model_file), str(bench.device)), str(bench.photo))
+            baseline = partial(
+                inference_model, init_model(config, str(model_file), str(bench.device)), str(bench.photo)
+            )
             ours = _predictors(bench, model_file, threshold=0.5)
             yield from _against(f"{name} predicting 352×352", "mmseg.apis", baseline, ours, 3 * bench.repeats)
 
@@ -114,7 +118,9 @@ def sampling(bench: Bench) -> Iterator[Comparison]:
             torch.autograd.grad(sums, (values, locations, weights), sums.detach())
 
     for name, backward in (("forward", False), ("with backward", True)):
-        stock, ours = (partial(run, sample, backward) for sample in (multi_scale_deformable_attn_pytorch, sample_deformable))
+        stock, ours = (
+            partial(run, sample, backward) for sample in (multi_scale_deformable_attn_pytorch, sample_deformable)
+        )
         yield from _against("Deformable sampling", "mmcv's fallback", stock, {name: ours}, bench.repeats)
 
 
@@ -127,7 +133,14 @@ def loading(bench: Bench) -> Iterator[Comparison]:
 
     def baseline() -> None:
         for each in samples:
-            stock({"img_path": str(each.image), "seg_map_path": str(each.mask), "reduce_zero_label": False, "seg_fields": []})
+            stock(
+                {
+                    "img_path": str(each.image),
+                    "seg_map_path": str(each.mask),
+                    "reduce_zero_label": False,
+                    "seg_fields": [],
+                }
+            )
 
     def ours() -> None:
         for index in range(len(samples)):
@@ -135,7 +148,9 @@ def loading(bench: Bench) -> Iterator[Comparison]:
 
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)  # as in a loader's worker
-    yield from _against("Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats)
+    yield from _against(
+        "Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats
+    )
     cv2.setNumThreads(threads)
 
 
@@ -156,4 +171,6 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
         Survey(predictor, bench.scratch / "predicted").run([folder])
 
     seconds = interleaved({"model": model_alone, "files": survey}, 1, warm_ups=0)
-    yield Comparison("predict with dpsnet_pvt, 200 photos written", "the model alone", seconds["files"], seconds["model"])
+    yield Comparison(
+        "predict with dpsnet_pvt, 200 photos written", "the model alone", seconds["files"], seconds["model"]
+    )

@@ -43,7 +43,9 @@ class Bench:
         for index in range(8):
             photo, ids = generate_scene(random, 512)
             write_picture(root / "train" / "images" / f"{index}.jpg", resize_photo(photo, (600, 1024)))
-            write_picture(root / "train" / "masks" / f"{index}.png", resize_labels(ids > 0, (600, 1024)) * np.uint8(255))
+            write_picture(
+                root / "train" / "masks" / f"{index}.png", resize_labels(ids > 0, (600, 1024)) * np.uint8(255)
+            )
         return root
 
     @cached_property
@@ -83,7 +85,9 @@ class Bench:
         dataset = self.dataset(config)
         return pseudo_collate([dataset[index % len(dataset)] for index in range(images)])
 
-    def training_step(self, config: Config, batch: dict[str, Any], tuned: bool, amp: bool | None) -> tuple[Job, list[torch.Tensor]]:
+    def training_step(
+        self, config: Config, batch: dict[str, Any], tuned: bool, amp: bool | None
+    ) -> tuple[Job, list[torch.Tensor]]:
         """The step, and the weights and optimiser state that it keeps. `tuned` is as `mim train mmcamo` runs it."""
         config, model = copy.deepcopy(config), initialised(config).to(self.device).train()
         if tuned:
@@ -96,7 +100,9 @@ class Bench:
             model.train_step(copy.deepcopy(batch), wrapper)
 
         step()
-        state = [value for each in wrapper.optimizer.state.values() for value in each.values() if torch.is_tensor(value)]
+        state = [
+            value for each in wrapper.optimizer.state.values() for value in each.values() if torch.is_tensor(value)
+        ]
         return step, [*model.parameters(), *state]
 
 

@@ -58,7 +58,9 @@ def product_rate(device: torch.device, dtype: torch.dtype) -> float:
     side = 8192 if device.type == "cuda" else 1024
     matrix = torch.randn(side, side, device=device, dtype=dtype)
     image = matrix.repeat(4, 1).view(1, -1, 1, side).permute(0, 3, 1, 2)
-    seconds = interleaved({"product": lambda: matrix @ matrix, "conv": lambda: torch.conv2d(image, matrix[..., None, None])}, 7)
+    seconds = interleaved(
+        {"product": lambda: matrix @ matrix, "conv": lambda: torch.conv2d(image, matrix[..., None, None])}, 7
+    )
     return side**3 / min(seconds["product"], seconds["conv"] / 4)
 
 
@@ -72,7 +74,10 @@ def time_shares(job: Job, parts: Mapping[str, Iterable[nn.Module]], repeats: int
     handles = []
     for name, modules in parts.items():
         for module in modules:
-            handles += [module.register_forward_pre_hook(partial(clock, name, -1)), module.register_forward_hook(partial(clock, name, 1))]
+            handles += [
+                module.register_forward_pre_hook(partial(clock, name, -1)),
+                module.register_forward_hook(partial(clock, name, 1)),
+            ]
     start = now()
     for _ in range(repeats):
         job()

@@ -32,25 +32,33 @@ COMPARISONS = {
     "scoring": tools.scoring,
     "copies": tools.copies,
 }
-_BASELINES_OF = {"dcnet_r50": ("dcnet-predict", "dcnet-train"), "dpsnet_res2net": ("dpsnet-predict",), "dpsnet_pvt": ("dpsnet-predict",)}
+_BASELINES_OF = {
+    "dcnet_r50": ("dcnet-predict", "dcnet-train"),
+    "dpsnet_res2net": ("dpsnet-predict",),
+    "dpsnet_pvt": ("dpsnet-predict",),
+}
 
 
 def run_benchmark(
     configs: Sequence[Path], comparisons: Sequence[str] | None, size: int | None, device: str | None, **settings: Any
 ) -> dict[str, Any]:
-    """With neither `configs` nor `comparisons`, everything. A config brings its own baselines unless `comparisons` is given."""
+    """By default, everything. A config brings its own baselines unless `comparisons` is given."""
     if not configs and comparisons is None:
         configs, comparisons = [*map(Path, CONFIGS)], [*COMPARISONS]
     configs = [find_config(path) for path in configs]
     if comparisons is None:
-        comparisons = [*dict.fromkeys(name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ()))]
+        comparisons = [
+            *dict.fromkeys(name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ()))
+        ]
     if unknown := set(comparisons) - COMPARISONS.keys():
         raise UserError(f"there is no comparison named {unknown.pop()}", f"Choose from {', '.join(COMPARISONS)}.")
     MMLogger.get_instance("benchmark", log_level=logging.ERROR)
     with TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), choose_device(device), **settings)
         models = {path.stem: measure_model(bench, path, size) for path in track(configs, "Models", len(configs))}
-        compared = [each for name in track(comparisons, "Baselines", len(comparisons)) for each in COMPARISONS[name](bench)]
+        compared = [
+            each for name in track(comparisons, "Baselines", len(comparisons)) for each in COMPARISONS[name](bench)
+        ]
     return {
         "device": describe_device(bench.device, choose_precision("auto", bench.device)),
         "platform": f"{platform.machine()}, torch {torch.__version__}",
@@ -65,13 +73,24 @@ def tables(results: dict[str, Any]) -> list[Table]:
     models, parts = Table("Models", columns, 2), Table("Time by part, predicting", ["Config", "Parts"], 2)
     for name, each in results["models"].items():
         predicting, training = each["predicting"], each["training"]
-        row = [name, "{1}×{0}".format(*each["input"]), f"{each['parameters'] / 1e6:.1f}M", f"{each['multiply_adds'] / 1e9:.1f}G"]
+        row = [
+            name,
+            "{1}×{0}".format(*each["input"]),
+            f"{each['parameters'] / 1e6:.1f}M",
+            f"{each['multiply_adds'] / 1e9:.1f}G",
+        ]
         row += [f"{predicting['images_per_second']:.1f}", f"{predicting['peak_megabytes']:.0f}"]
-        row += [f"{predicting['share_of_product_rate']:.0%}", f"{training['images_per_second']:.2f}", f"{training['peak_megabytes']:.0f}"]
+        row += [
+            f"{predicting['share_of_product_rate']:.0%}",
+            f"{training['images_per_second']:.2f}",
+            f"{training['peak_megabytes']:.0f}",
+        ]
         models.rows.append([*map(Cell, row)])
         if name in DPSNET_TABLE_3:
             parameters, speed = DPSNET_TABLE_3[name]
-            models.rows.append([*map(Cell, ["  published, RTX 3090", "352×352", f"{parameters}M", "", str(speed), *[""] * 4])])
+            models.rows.append(
+                [*map(Cell, ["  published, RTX 3090", "352×352", f"{parameters}M", "", str(speed), *[""] * 4])]
+            )
         shares = ", ".join(f"{part} {share:.0%}" for part, share in predicting["time_by_part"].items())
         parts.rows.append([Cell(name), Cell(shares)])
     ratios = Table("Against baselines", ["Job", "Against", "Ours", "Baseline", "Ratio"], 2)

@@ -45,7 +45,9 @@ def scoring(bench: Bench) -> Iterator[Comparison]:
     def run(*arguments: object) -> None:
         subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
-    jobs = {str(count): partial(run, "-m", "mmcamo", "evaluate", maps, masks, "--jobs", count) for count in (1, cores())}
+    jobs = {
+        str(count): partial(run, "-m", "mmcamo", "evaluate", maps, masks, "--jobs", count) for count in (1, cores())
+    }
     if find_spec("py_sod_metrics"):
         jobs["peer"] = partial(run, "-c", _PEER, maps, masks)
     else:

@@ -7,7 +7,9 @@ from typing import Any
 Commands = Any  # argparse does not name the type that add_subparsers returns
 
 
-def add_command(commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
+) -> argparse.ArgumentParser:
     """The function's docstring is the command's help."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(run=run)
@@ -38,7 +40,10 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--object-is", choices=("light", "dark"), help="which part of a mask is the object")
     group.add_argument("--non-camouflaged", action="store_true", default=None, help="take in COD10K's NonCAM images")
     group.add_argument(
-        "--instances-from-parts", action="store_true", default=None, help="count each connected part of a mask as an instance"
+        "--instances-from-parts",
+        action="store_true",
+        default=None,
+        help="count each connected part of a mask as an instance",
     )
 
 

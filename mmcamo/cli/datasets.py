@@ -55,7 +55,9 @@ def check(arguments: argparse.Namespace) -> int:
         say(f"{each['name']}, {each['images']} images ({each['form']}) in {each['labels']}", each["use"].capitalize())
         facts = [f"{each['empty']} empty"] * bool(each["empty"])
         if share := each.get("object_share"):
-            facts.append("objects cover {least:.1%} to {most:.1%} of an image, {median:.1%} in the median".format(**share))
+            facts.append(
+                "objects cover {least:.1%} to {most:.1%} of an image, {median:.1%} in the median".format(**share)
+            )
         facts += [f"{count} {name}" for name, count in each.get("instances", {}).items()]
         say("; ".join(facts), " ")
     for note in findings["notes"]:
@@ -96,7 +98,11 @@ def evaluate(arguments: argparse.Namespace) -> None:
         say(note, "Note")
     if arguments.json:
         write_json(arguments.json, as_json(results))
-    for path, text in ((arguments.csv, table.csv), (arguments.markdown, table.markdown), (arguments.latex, table.latex)):
+    for path, text in (
+        (arguments.csv, table.csv),
+        (arguments.markdown, table.markdown),
+        (arguments.latex, table.latex),
+    ):
         if path:
             write_text(path, text())
     if arguments.report:

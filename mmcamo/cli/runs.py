@@ -48,7 +48,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--amp", action=argparse.BooleanOptionalAction, help="mixed precision; bfloat16 on a CPU")
     parser.add_argument("--compile", action="store_true", help="run the network through torch.compile")
     parser.add_argument("--show-dir", type=Path, metavar="DIR", help="save pictures of photo, truth and prediction")
-    parser.add_argument("--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change the config")
+    parser.add_argument(
+        "--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change the config"
+    )
     parser.add_argument("--launcher", choices=("none", "pytorch", "slurm", "mpi"), default="none")
     parser.add_argument("--local-rank", "--local_rank", type=int, help=argparse.SUPPRESS)
     add_reading(parser)

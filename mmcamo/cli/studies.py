@@ -6,18 +6,20 @@ from pathlib import Path
 from mmcamo.cli.arguments import Commands, add_command, add_device, input_size, positive
 from mmcamo.cli.runs import add_run_options, add_training_options, options_from
 
-_TABLES = ("dpsnet-1", "dpsnet-2", "dpsnet-points", "dcnet", "dcnet-attention", "dcnet-pcd", "parts")
+TABLES = ("dpsnet-1", "dpsnet-2", "dpsnet-points", "dcnet", "dcnet-attention", "dcnet-pcd", "parts")
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "reproduce", reproduce)
-    parser.add_argument("table", choices=_TABLES)
+    parser.add_argument("table", choices=TABLES)
     add_run_options(parser)
     add_training_options(parser)
 
     parser = add_command(commands, "benchmark", benchmark)
     parser.add_argument("configs", type=Path, nargs="*", metavar="config", help="default: ours, with every comparison")
-    parser.add_argument("--compare", nargs="*", metavar="JOB", help="the comparisons to run; docs/performance.md lists them")
+    parser.add_argument(
+        "--compare", nargs="*", metavar="JOB", help="the comparisons to run; docs/performance.md lists them"
+    )
     parser.add_argument("--data", type=Path, metavar="ROOT", help="photos with masks (default: generated scenes)")
     parser.add_argument("--size", type=input_size, metavar="N", help="the configs' input size")
     parser.add_argument("--repeats", type=positive, default=5, metavar="N")

@@ -66,7 +66,9 @@ def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
         "empty": shares.count(0),
     }
     if filled := [share for share in shares if share]:
-        entry["object_share"] = dict(zip(("least", "median", "most"), np.percentile(filled, (0, 50, 100)).tolist(), strict=True))
+        entry["object_share"] = dict(
+            zip(("least", "median", "most"), np.percentile(filled, (0, 50, 100)).tolist(), strict=True)
+        )
     if found.kind == "COCO":
         names = [each.category for sample in found.samples if sample.coco for each in sample.coco.annotations]
         entry["instances"] = {name: names.count(name) for name in found.categories}
@@ -77,13 +79,21 @@ def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:
     counts: dict[str, int] = {}
     for found in sets:
         for sample in found.samples:
-            by_file = "COD10K" if sample.name.startswith("COD10K-") else "CAMO" if sample.name.startswith("camourflage_") else None
+            by_file = (
+                "COD10K"
+                if sample.name.startswith("COD10K-")
+                else "CAMO"
+                if sample.name.startswith("camourflage_")
+                else None
+            )
             if (benchmark := by_file or benchmark_named(found.name)) and "-NonCAM-" not in sample.name:
                 counts[benchmark] = counts.get(benchmark, 0) + 1
     notes = []
     for benchmark, count in counts.items():
         if full := BENCHMARK_SIZES[benchmark].get(split):
-            verdict = "the whole benchmark" if count == full else f"the benchmark has {full}, so scores will not compare"
+            verdict = (
+                "the whole benchmark" if count == full else f"the benchmark has {full}, so scores will not compare"
+            )
             notes.append(f"{count} {split} images of {benchmark}: {verdict}")
     return notes
 

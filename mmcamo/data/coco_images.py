@@ -1,10 +1,10 @@
 """Find the photos that a COCO file names."""
 
-import os
 from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
 from mmcamo.data.images import plain_name
+from mmcamo.data.listing import shared_start
 from mmcamo.data.sets import CocoEntry, Sample
 from mmcamo.data.words import split_of
 from mmcamo.errors import UserError, first_few
@@ -32,8 +32,8 @@ def locate_images(
             ranks[folder] = (
                 split is None or folder_split in (None, split),
                 2 * count >= len(file_names),
-                len(os.path.commonprefix([folder.parts[::-1], stated.parts[::-1]])),
-                len(os.path.commonprefix([folder.parts, coco_file.parts])),
+                shared_start(folder.parts[::-1], stated.parts[::-1]),
+                shared_start(folder.parts, coco_file.parts),
                 folder_split == split,
                 count,
             )

@@ -13,7 +13,7 @@ from mmcamo.data.resizing import resize_photo
 _BAND = 16
 _LEAST_SIMILARITY = 0.85
 _FREQUENCIES = np.hypot(*np.mgrid[:_BAND, :_BAND]).astype(np.float32)
-_ALTERNATING = np.resize(np.float32([1, -1]), _BAND)  # mirroring negates the odd frequencies
+_ALTERNATING = np.resize(np.array([1, -1], np.float32), _BAND)  # mirroring negates the odd frequencies
 
 
 class Copy(NamedTuple):

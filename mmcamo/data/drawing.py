@@ -14,7 +14,9 @@ COLOURS: list[Colour] = [(240, 228, 66), (86, 180, 233), (213, 94, 0), (0, 158, 
 FOUND, MISSED, FALSE_ALARM = COLOURS[0], COLOURS[5], COLOURS[2]
 
 
-def paint(canvas: np.ndarray, mask: np.ndarray, colour: Colour, strength: float = 0.35, at: tuple[int, int] = (0, 0)) -> None:
+def paint(
+    canvas: np.ndarray, mask: np.ndarray, colour: Colour, strength: float = 0.35, at: tuple[int, int] = (0, 0)
+) -> None:
     """Tint and outline a mask, in place. `at` is the x and y of its corner."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     if width == 0:

@@ -86,7 +86,9 @@ def from_memory(photo: np.ndarray | Image.Image) -> np.ndarray:
     sound = pixels.dtype.kind == "f" or pixels.dtype in (np.uint8, np.uint16)
     if not sound or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         remedy = "Give an array of height × width × RGB, as uint8, uint16 or floats from 0 to 1."
-        raise UserError(f"a {type(photo).__name__} of shape {pixels.shape} and type {pixels.dtype} is not a photo", remedy)
+        raise UserError(
+            f"a {type(photo).__name__} of shape {pixels.shape} and type {pixels.dtype} is not a photo", remedy
+        )
     pixels = pixels if pixels.dtype == np.uint8 else to_bytes(pixels)
     return np.ascontiguousarray(pixels) if pixels.shape[2:] == (3,) else as_shown(Image.fromarray(pixels))
 

@@ -56,7 +56,8 @@ def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], readi
         found.problems.append(UserError(problem, "Save them as PNG, with one flat value for each instance.", soft))
     if instances and found.kind == "masks":
         several = any(
-            fact.levels - (form.ignores_255 and fact.pixels_at_255 > 0) > 1 and fact.storage != "alpha" for fact in facts
+            fact.levels - (form.ignores_255 and fact.pixels_at_255 > 0) > 1 and fact.storage != "alpha"
+            for fact in facts
         )
         if reading.parts:
             found.kind = "parts"

@@ -1,6 +1,5 @@
 """Find the sets under a root, whatever its layout."""
 
-import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -8,7 +7,7 @@ from pathlib import Path, PurePath
 from mmcamo.data import words
 from mmcamo.data.coco import NotCoco, read_coco
 from mmcamo.data.coco_images import locate_images
-from mmcamo.data.listing import is_picture, list_files, name_of
+from mmcamo.data.listing import is_picture, list_files, name_of, shared_start
 from mmcamo.data.pairing import Named, doubled_names, match_names, pair, split_one_folder
 from mmcamo.data.sets import ImageSet, Kind, Reading, Sample, benchmark_named
 from mmcamo.errors import UserError
@@ -37,7 +36,9 @@ class _Folder:
 def find_sets(root: Path, reading: Reading, need_images: bool = True) -> Layout:
     """Look at names only; no picture is opened. Without `need_images`, masks alone make a set."""
     if not root.exists():
-        raise UserError(f"there is no dataset at {root}", "Name its folder with --data; docs/data.md shows the layouts.")
+        raise UserError(
+            f"there is no dataset at {root}", "Name its folder with --data; docs/data.md shows the layouts."
+        )
     only_file = root if root.is_file() else None
     if only_file:
         root = root.parent.parent if words.role_of(root.parent.name) == "masks" else root.parent
@@ -47,7 +48,9 @@ def find_sets(root: Path, reading: Reading, need_images: bool = True) -> Layout:
     folders = _group(root, [path for path in files if is_picture(path) and path not in left_out])
     if left_out:
         count = len({path.stem for path in left_out})
-        layout.notes.append(f"{count} COD10K-NonCAM images are left out, as in the papers (--non-camouflaged adds them)")
+        layout.notes.append(
+            f"{count} COD10K-NonCAM images are left out, as in the papers (--non-camouflaged adds them)"
+        )
 
     photos = [folder for folder in folders if folder.place.role in ("images", None)]
     json_files = [only_file] if only_file else [path for path in files if path.suffix.lower() == ".json"]
@@ -145,7 +148,7 @@ def _partner(layout: Layout, images: _Folder, candidates: list[_Folder]) -> _Fol
         same = masks.place.signature == images.place.signature
         if same or masks.place.signature == unsplit:
             overlap = bool(match_names(images.files, masks.files))
-            nearness = len(os.path.commonprefix([images.place.folder.parts, masks.place.folder.parts]))
+            nearness = shared_start(images.place.folder.parts, masks.place.folder.parts)
             if overlap or (same and images.place.role and nearness == len(images.place.folder.parts) - 1):
                 ranked.append(((overlap, nearness, same), masks))
     ranked.sort(key=lambda entry: entry[0], reverse=True)
@@ -168,14 +171,19 @@ def _account_for_the_rest(layout: Layout, folders: list[_Folder], need_images: b
         if wholly and not need_images and (role in _MASK_KINDS or (role is None and not paired)):
             kind: Kind = "instance masks" if role == "instance masks" else "masks"
             samples = [Sample(name, None, kind, paths[0]) for name, paths in sorted(folder.files.items())]
-            name, problems = _set_name(layout.root, folder.place.folder.parts, samples), doubled_names(folder.files.values())
+            name, problems = (
+                _set_name(layout.root, folder.place.folder.parts, samples),
+                doubled_names(folder.files.values()),
+            )
             layout.sets.append(ImageSet(name, folder.place.split, kind, where, samples, problems=problems))
         elif wholly and need_images and role == "images" and folder.place.split in ("train", "val"):
             problem = f"none of the {len(spare)} images in {where} has a mask, the first being {spare[0]}"
             layout.problems.append(UserError(problem, "Add a folder of masks or a COCO file beside them.", spare))
         elif not any(found.problems for found in layout.sets):
             lack = "image" if role in _MASK_KINDS else "label"
-            layout.notes.append(f"{len(spare)} files in {where} have no {lack} and are not used, the first being {spare[0]}")
+            layout.notes.append(
+                f"{len(spare)} files in {where} have no {lack} and are not used, the first being {spare[0]}"
+            )
     if not need_images:
         _add_masks_without_images(layout, folders, used)
 
@@ -187,7 +195,9 @@ def _add_masks_without_images(layout: Layout, folders: list[_Folder], used: set[
             own = layout.root / folder.place.folder == found.source and folder.place.split == found.split
             if own and folder.place.role == found.kind and found.samples and found.samples[0].image:
                 spare = {name: paths[0] for name, paths in folder.files.items() if paths[0] not in used}
-                found.samples += [replace(found.samples[0], name=name, image=None, mask=path) for name, path in spare.items()]
+                found.samples += [
+                    replace(found.samples[0], name=name, image=None, mask=path) for name, path in spare.items()
+                ]
 
 
 def _set_name(root: Path, parts: tuple[str, ...], samples: list[Sample], stem: str = "") -> str:

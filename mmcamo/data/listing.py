@@ -1,7 +1,8 @@
 """List the files under a folder that a person put there."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from mmcamo.data.images import PICTURE_SUFFIXES, plain_name
@@ -28,6 +29,11 @@ def list_files(root: Path, skip_outputs: bool = True) -> Iterator[Path]:
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many parts two paths begin with alike."""
+    return len([*takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))])
 
 
 def name_of(relative: Path) -> str:

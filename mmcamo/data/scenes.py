@@ -9,7 +9,9 @@ from mmcamo.data.images import write_picture
 from mmcamo.files import write_text
 
 
-def generate_scene(random: np.random.Generator, size: int = 128, objects: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def generate_scene(
+    random: np.random.Generator, size: int = 128, objects: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """An RGB photo and a map of instance ids. Objects share the background's colours, but have a finer grain."""
     dark = random.uniform((30, 40, 20), (90, 100, 70))
     light = dark + random.uniform((80, 80, 50), (140, 130, 100))

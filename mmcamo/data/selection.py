@@ -26,7 +26,9 @@ class Selection:
         if self.problems:
             first = self.problems[0]
             more = len(self.problems) > 1 or len(first.items) > 1
-            raise UserError(first.problem, first.remedy + (f" `mmcamo check {self.root}` lists them all." if more else ""))
+            raise UserError(
+                first.problem, first.remedy + (f" `mmcamo check {self.root}` lists them all." if more else "")
+            )
         return self
 
 
@@ -47,7 +49,7 @@ def select_for_training(root: Path, reading: Reading, instances: bool) -> Select
             selection.train.append(replace(found, samples=kept))
             selection.val += [replace(found, samples=held)] if held else []
             selection.notes.append(
-                f"{found.name} has no split: {len(held)} of its {len(found.samples)} images are held out, chosen by name"
+                f"{found.name} has no split: {len(held)} of its {len(found.samples)} images are held out, by name"
             )
     if not any(found.samples for found in selection.train):
         selection.problems.append(_nothing_found(layout, "training images", instances))
@@ -68,7 +70,9 @@ def select_for_testing(
             selection.notes.append("there is no test set, so the validation set is scored")
         for found in selection.test if seen and not selection.problems else ():
             if count := sum(image_hash(sample) in seen for sample in found.samples):
-                selection.notes.append(f"the model was trained on {count} of the {len(found.samples)} images of {found.name}")
+                selection.notes.append(
+                    f"the model was trained on {count} of the {len(found.samples)} images of {found.name}"
+                )
     else:
         for found in _usable(layout, selection, {None}, reading, instances):
             if found.problems:
@@ -154,11 +158,13 @@ def _nothing_found(layout: Layout, what: str, instances: bool) -> UserError:
     if instances and _only_plain(layout):
         return UserError(
             f"{layout.root} has plain masks only, and one animal may show in several parts",
-            "Give a COCO file or instance-id masks, or pass --instances-from-parts to count each connected part as one.",
+            "Give a COCO file or instance-id masks, or count each connected part as one with --instances-from-parts.",
         )
     if layout.sets:
         names = ", ".join(f"{found.name} ({found.split or 'unsplit'})" for found in layout.sets)
-        return UserError(f"found no {what} in {layout.root}, only {names}", "docs/data.md shows how to name the folders.")
+        return UserError(
+            f"found no {what} in {layout.root}, only {names}", "docs/data.md shows how to name the folders."
+        )
     return UserError(
         f"found no images with masks or a COCO file in {layout.root}",
         "Put photos in images/ and masks of the same names in masks/, or see docs/data.md for the other layouts.",

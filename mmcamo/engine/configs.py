@@ -94,7 +94,9 @@ def apply_options(config: Config, options: Options) -> None:
     if given := {key: value for key, value in about_data.items() if value is not None}:
         datasets = nodes_of_type(config, *_DATASETS)
         if not datasets:
-            raise UserError("--data needs a config with one of our datasets", "Set this one's paths with --cfg-options.")
+            raise UserError(
+                "--data needs a config with one of our datasets", "Set this one's paths with --cfg-options."
+            )
         for dataset in datasets:
             dataset.update(given)
     if options.size:

@@ -51,7 +51,7 @@ class FiniteLossHook(Hook):
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not math.isfinite(loss := float(outputs["loss"].detach())):
             raise UserError(
-                f"the loss is not finite ({loss}) at step {runner.iter + 1}, so training stopped and saved nothing more",
+                f"the loss is not finite ({loss}) at step {runner.iter + 1}, so training has stopped",
                 "Lower the learning rate (--cfg-options optim_wrapper.optimizer.lr=…) or pass --no-amp.",
             )
 

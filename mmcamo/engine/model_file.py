@@ -42,9 +42,12 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             warnings.simplefilter("ignore")
             content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in the zip reader, the unpickler or the tensors
-        if isinstance(error, pickle.UnpicklingError) and any(word in str(error) for word in ("GLOBAL", "Unsupported class")):
+        if isinstance(error, pickle.UnpicklingError) and any(
+            word in str(error) for word in ("GLOBAL", "Unsupported class")
+        ):
             problem = f"{path} holds pickled code or objects, and is refused; nothing in it was run"
-            raise UserError(problem, "Ask its author for a file with only tensors and plain values.") from None
+            remedy = "It may hold only tensors and plain values, as our PlainCheckpointHook saves in any config."
+            raise UserError(problem, remedy) from None
         raise UserError(f"{path} is truncated, damaged or not a model file", "Copy or download it again.") from None
     if not isinstance(content, dict):
         raise UserError(f"{path} is not a model file", "Training leaves model.pth in its work folder.")
@@ -107,7 +110,9 @@ def load_model(path: Path) -> tuple[Any, Description]:
     try:
         model = build_model(description.scope, description.model)
     except (TypeError, ValueError, KeyError, AttributeError, AssertionError, RuntimeError) as error:
-        raise UserError(f"cannot build the model that {path} describes: {error}", "It may need a newer mmcamo.") from None
+        raise UserError(
+            f"cannot build the model that {path} describes: {error}", "It may need a newer mmcamo."
+        ) from None
     load_weights(model, weights, path)
     return model.eval(), description
 

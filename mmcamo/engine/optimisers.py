@@ -42,7 +42,9 @@ def configure_optimiser(config: Config, amp: bool | None, device: torch.device) 
     wrapper = config.optim_wrapper
     if amp is None:
         wish = config.get("amp", False)
-        amp = wish is True or (bool(wish) and device.type == "cuda") or (wish == "native" and has_native_bfloat16(device))
+        amp = (
+            wish is True or (bool(wish) and device.type == "cuda") or (wish == "native" and has_native_bfloat16(device))
+        )
     wrapper.setdefault("constructor", "GroupingConstructor")
     can_fuse = device.type == "cuda" or (device.type == "cpu" and torch.__version__ >= "2.4")
     if wrapper.optimizer.type in ("Adam", "AdamW") and can_fuse:

@@ -10,7 +10,7 @@ from mmengine import Config
 from mmengine.device import get_device
 from mmengine.dist import get_world_size, master_only
 from mmengine.logging import MMLogger
-from mmengine.model import MMDistributedDataParallel, is_model_wrapper, revert_sync_batchnorm
+from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.registry import DATASETS
 from mmengine.runner import Runner
 from torch import nn
@@ -35,7 +35,7 @@ class CamoRunner(Runner):
 
     @property
     def bare_model(self) -> Any:
-        return self.model.module if is_model_wrapper(self.model) else self.model
+        return getattr(self.model, "module", self.model)  # inside a distributed or a TTA wrapper
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -132,7 +132,10 @@ def say_data(selection: Selection) -> None:
 def say_model(runner: CamoRunner, size: int | None) -> None:
     model = runner.bare_model
     backbone = getattr(model.backbone, "model_name", type(model.backbone).__name__)
-    facts = [f"{type(model).__name__} on {backbone}", f"{sum(map(torch.numel, model.parameters())) / 1e6:.1f}M parameters"]
+    facts = [
+        f"{type(model).__name__} on {backbone}",
+        f"{sum(map(torch.numel, model.parameters())) / 1e6:.1f}M parameters",
+    ]
     facts += [f"size {size}"] if size else []
     if head := getattr(model, "panoptic_head", None):
         facts += [f"{head.num_classes} class{'es' * (head.num_classes > 1)}", f"{head.num_queries} prototypes"]

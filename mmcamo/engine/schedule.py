@@ -29,7 +29,10 @@ def count_in_steps(config: Config, options: Options, images: int) -> None:
         saving.interval = interval("default_hooks.checkpoint.interval", saving.interval, own_unit)
     saving.by_epoch = False
     config.log_processor = {**config.get("log_processor", {}), "by_epoch": False}
-    config.default_hooks.logger = {**(config.default_hooks.get("logger") or {"type": "LoggerHook"}), "log_metric_by_epoch": False}
+    config.default_hooks.logger = {
+        **(config.default_hooks.get("logger") or {"type": "LoggerHook"}),
+        "log_metric_by_epoch": False,
+    }
     config.train_dataloader.sampler = {"type": "InfiniteSampler", "shuffle": True}
 
     schedulers = config.get("param_scheduler") or []

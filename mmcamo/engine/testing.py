@@ -44,7 +44,9 @@ def test(options: Options) -> tuple[dict[str, dict[str, Any]], dict[str, Scores]
     runner.model.test_step = autocast(device, dtype)(runner.model.test_step)
     flat = runner.with_progress(runner.test)
 
-    sets = {name: scores for metric in runner.test_evaluator.metrics for name, scores in getattr(metric, "sets", {}).items()}
+    sets = {
+        name: scores for metric in runner.test_evaluator.metrics for name, scores in getattr(metric, "sets", {}).items()
+    }
     metrics: dict[str, dict[str, Any]] = {name: scores.summary() for name, scores in sets.items()}
     for key, value in flat.items():
         prefix, _, measure = key.rpartition("/")
@@ -52,7 +54,10 @@ def test(options: Options) -> tuple[dict[str, dict[str, Any]], dict[str, Scores]
             metrics.setdefault(prefix or "test", {}).setdefault(measure, float(value) if value == value else None)
     if is_main_process():
         write_json(Path(config.work_dir, "metrics.json"), metrics)
-    say(", ".join(map(str, filter(None, [Path(config.work_dir, "metrics.json"), options.out, options.show_dir]))), "Saved")
+    say(
+        ", ".join(map(str, filter(None, [Path(config.work_dir, "metrics.json"), options.out, options.show_dir]))),
+        "Saved",
+    )
     return metrics, sets
 
 
@@ -60,7 +65,7 @@ def _configured(options: Options, description: Description | None) -> Config:
     config = configs.load_config(options.config, options.cfg_options)
     if description:
         if description.scope != config.default_scope:
-            problem = f"{options.checkpoint} is an {description.scope} model, and {options.config} is for {config.default_scope}"
+            problem = f"{options.checkpoint} is an {description.scope} model, but {options.config} is not"
             raise UserError(problem, "Test it with the config that it was trained with.")
         if description.size and configs.input_size(config):
             configs.set_size(config, description.size)
@@ -74,7 +79,15 @@ def _configured(options: Options, description: Description | None) -> Config:
         config.test_dataloader.batch_size = options.batch_size
     if options.tta:
         _augment(config)
-    unused = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "val_dataloader", "val_cfg", "val_evaluator")
+    unused = (
+        "train_dataloader",
+        "train_cfg",
+        "optim_wrapper",
+        "param_scheduler",
+        "val_dataloader",
+        "val_cfg",
+        "val_evaluator",
+    )
     config.update(dict.fromkeys((*unused, "load_from")), resume=False)
     config.custom_hooks = [hook for hook in config.get("custom_hooks") or () if hook["type"] != "EMAHook"]
     return config
@@ -94,14 +107,18 @@ def _select(config: Config, description: Description | None) -> Selection | None
     dataset = configs.our_dataset(config, "test_dataloader")
     if dataset is None:
         return None
-    selection = select_for_testing(*configs.data_source(dataset), description.trained_on if description else None).sound()
+    selection = select_for_testing(
+        *configs.data_source(dataset), description.trained_on if description else None
+    ).sound()
     classes = dataset.get("classes") or ()
     for found in selection.test if classes else ():
         unknown = [name for name in found.categories if name not in classes]
         if found.kind != "COCO" or not unknown or len(classes) == len(found.categories) == 1:
             continue
         if len(unknown) < len(found.categories):
-            selection.notes.append(f"the model does not know {first_few(unknown)} of {found.name}: they count as missed")
+            selection.notes.append(
+                f"the model does not know {first_few(unknown)} of {found.name}: they count as missed"
+            )
         elif len(classes) == 1:
             selection.notes.append(f"the model has one class, so the classes of {found.name} are scored as one")
         else:
@@ -120,15 +137,21 @@ def direct_outputs(
             continue
         for found in selection.test if selection else ():
             inputs = {path.parent.resolve() for each in found.samples for path in (each.image, each.mask) if path}
-            if (folder / found.name).resolve() in inputs or (folder / f"{found.name}.json").resolve() == found.source.resolve():
-                raise UserError(f"saving in {folder} would overwrite the files of {found.name}", "Choose another folder.")
+            if (folder / found.name).resolve() in inputs or (
+                folder / f"{found.name}.json"
+            ).resolve() == found.source.resolve():
+                raise UserError(
+                    f"saving in {folder} would overwrite the files of {found.name}", "Choose another folder."
+                )
         make_output_folder(folder)
         for metric in ours:
             metric[key] = str(folder)
     if ours:
         return
     if out:
-        setting = {"output_dir": str(out)} if config.default_scope == "mmseg" else {"outfile_prefix": str(out / "results")}
+        setting = (
+            {"output_dir": str(out)} if config.default_scope == "mmseg" else {"outfile_prefix": str(out / "results")}
+        )
         config[evaluator].update(setting)
     if show_dir:
         if "visualization" not in config.default_hooks:

@@ -53,7 +53,11 @@ def train(options: Options) -> Path:
     with work_folder.claimed(folder):
         runner = CamoRunner.from_cfg(config)
         runner.selection = selection
-        for hook in (FiniteLossHook(), SharedBuffersHook(), DescriptionHook(description, work_folder.started_with(options))):
+        for hook in (
+            FiniteLossHook(),
+            SharedBuffersHook(),
+            DescriptionHook(description, work_folder.started_with(options)),
+        ):
             runner.register_hook(hook)
         say_model(runner, description.size)
         if resumed:
@@ -62,7 +66,10 @@ def train(options: Options) -> Path:
             runner.prepare_weights = lambda: _resume(runner, path)
         elif warm_start:
             runner.prepare_weights = lambda: warm_start.load_into(runner.bare_model, description.classes)
-        say(f"{runner.max_iters} steps of {total_batch} images, seed {runner.seed}; the log is in {runner.log_dir}", "Run")
+        say(
+            f"{runner.max_iters} steps of {total_batch} images, seed {runner.seed}; the log is in {runner.log_dir}",
+            "Run",
+        )
         try:
             runner.with_progress(runner.train)
         except KeyboardInterrupt:
@@ -78,12 +85,14 @@ def train(options: Options) -> Path:
 def _configured(options: Options) -> Config:
     config = configs.load_config(options.config, options.cfg_options)
     configs.apply_options(config, options)
+    if not config.get("train_dataloader"):
+        raise UserError(f"{options.config} does not say how to train", "It needs a train_dataloader.")
     if options.batch_size:
         config.train_dataloader.batch_size = options.batch_size
     hooks = config.setdefault("default_hooks", {})
     saving = {"max_keep_ckpts": 2, "interval": 1, **(hooks.get("checkpoint") or {})}
     config.default_hooks.checkpoint = {**saving, "type": "PlainCheckpointHook", "save_last": True}
-    config.update(resume=False, test_cfg=config.get("test_cfg"))
+    config.resume = False
     direct_outputs(config, "val_evaluator", None, options.show_dir)
     return config
 
@@ -119,7 +128,13 @@ def _describe(config: Config, selection: Selection | None, parent: Description |
     configs.turn_off_downloads(model)
     samples = [sample for found in (selection.train if selection else ()) for sample in found.samples]
     hashes = {*in_threads(image_hash, samples), *(parent.trained_on if parent else ())}
-    classes = config.train_dataloader.dataset.get("classes") or ["object"]
+    classes = ["object"]
+    if config.default_scope == "mmdet":
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            classes = (
+                DATASETS.build({**config.train_dataloader.dataset, "lazy_init": True}).metainfo.get("classes")
+                or classes
+            )
     return Description(config.default_scope, model, configs.input_size(config), list(classes), sorted(hashes))
 
 
@@ -136,10 +151,15 @@ def _share_batch(config: Config, ours: bool) -> int:
 
 def _resume(runner: CamoRunner, path: Path) -> None:
     by_steps = isinstance(runner.train_loop, StepLoop)
-    settings = [{key: value for key, value in group.items() if key != "params"} for group in runner.optim_wrapper.param_groups]
+    settings = [
+        {key: value for key, value in group.items() if key != "params"} for group in runner.optim_wrapper.param_groups
+    ]
+    runner._resume = True  # hooks such as EMAHook ask
     runner.resume(str(path), resume_param_scheduler=not by_steps)
     if runner.iter > runner.max_iters:
-        raise UserError(f"{path} is at step {runner.iter}, past the {runner.max_iters} asked for", "Ask for more --steps.")
+        raise UserError(
+            f"{path} is at step {runner.iter}, past the {runner.max_iters} asked for", "Ask for more --steps."
+        )
     if by_steps:
         # Replayed rather than restored, so that the rate is right also when the run has been lengthened.
         for group, fresh in zip(runner.optim_wrapper.param_groups, settings, strict=True):
@@ -164,4 +184,6 @@ def _leave_model(runner: CamoRunner, description: Description, config: Config) -
     if config.train_cfg.get("type") == "StepLoop":
         config.train_cfg.type = "IterBasedTrainLoop"
     write_text(Path(runner.work_dir, "config.py"), configs.as_text(config))
-    save_model(Path(runner.work_dir, "model.pth"), last["state_dict"], description, last["meta"].get("dataset_meta", {}))
+    save_model(
+        Path(runner.work_dir, "model.pth"), last["state_dict"], description, last["meta"].get("dataset_meta", {})
+    )

@@ -15,7 +15,9 @@ from mmcamo.engine.configs import PACKAGES, nodes, turn_off_downloads
 from mmcamo.errors import UserError
 
 # Registered parts that fetch or unpickle files even when they are given no path.
-_FETCHING = re.compile(r"timm_backbone|\.vpd|language_models|text_encoder|\.glip|grounding|detic|detectron2|\.kd_|\.lad")
+_FETCHING = re.compile(
+    r"timm_backbone|\.vpd|language_models|text_encoder|\.glip|grounding|detic|detectron2|\.kd_|\.lad"
+)
 _TIMM_SETTINGS = {
     *("type", "model_name", "pretrained", "frozen_norm", "size", "blocks", "scales", "learning_blocks"),
     *("out_indices", "img_size", "strict_img_size", "output_stride", "drop_rate", "drop_path_rate", "_scope_"),

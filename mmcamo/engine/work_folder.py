@@ -73,7 +73,8 @@ def started_with(options: Options) -> dict[str, Any]:
 def continued(options: Options, earlier: dict[str, Any]) -> Options:
     """Options that `--resume` leaves out are those that the run was started with."""
     names = _REMEMBERED if options.steps or options.epochs else (*_REMEMBERED, "steps", "epochs")
-    options = replace(options, **{name: earlier.get(name) for name in names if getattr(options, name) is None})
+    left_out: dict[str, Any] = {name: earlier.get(name) for name in names if getattr(options, name) is None}
+    options = replace(options, **left_out)
     # Of a checkpoint's overrides only numbers are taken: text could name code to import or call.
     overrides = earlier.get("cfg_options", {})
     numbers = {key: value for key, value in overrides.items() if value is None or isinstance(value, int | float)}

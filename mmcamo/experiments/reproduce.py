@@ -35,16 +35,31 @@ STUDIES = {
         _MASKS,
         published.DPSNET_TABLE_1,
     ),
-    "dpsnet-2": Study(_configs({f"({row})": f"dpsnet_table2_{row}" for row in "abcdefg"}), _MASKS, published.DPSNET_TABLE_2),
-    "dpsnet-points": Study(_configs({f"{side} {kind}": f"dpsnet_points_{side}_{kind}" for side, kind in _POINTS}), _MASKS, {}),
-    "dcnet": Study(_configs({"Mask2Former": "mask2former_r50", "DCNet": "dcnet_r50"}), _INSTANCES, published.DCNET_COMPARISON),
+    "dpsnet-2": Study(
+        _configs({f"({row})": f"dpsnet_table2_{row}" for row in "abcdefg"}), _MASKS, published.DPSNET_TABLE_2
+    ),
+    "dpsnet-points": Study(
+        _configs({f"{side} {kind}": f"dpsnet_points_{side}_{kind}" for side, kind in _POINTS}), _MASKS, {}
+    ),
+    "dcnet": Study(
+        _configs({"Mask2Former": "mask2former_r50", "DCNet": "dcnet_r50"}), _INSTANCES, published.DCNET_COMPARISON
+    ),
     "dcnet-attention": Study(
-        _configs({"DCNet": "dcnet_r50", **{f"{kind} attention": f"dcnet_{kind}_attention" for kind in ("masked", "plain")}}),
+        _configs(
+            {"DCNet": "dcnet_r50", **{f"{kind} attention": f"dcnet_{kind}_attention" for kind in ("masked", "plain")}}
+        ),
         ("AP",),
         published.DCNET_ABLATIONS,
     ),
     "dcnet-pcd": Study(
-        _configs({"DCNet": "dcnet_r50", "phase image": "dcnet_pcd_phase", "photo": "dcnet_pcd_photo", "no PCD": "dcnet_no_pcd"}),
+        _configs(
+            {
+                "DCNet": "dcnet_r50",
+                "phase image": "dcnet_pcd_phase",
+                "photo": "dcnet_pcd_photo",
+                "no PCD": "dcnet_no_pcd",
+            }
+        ),
         ("AP",),
         published.DCNET_ABLATIONS,
     ),
@@ -69,10 +84,14 @@ def reproduce(study: Study, options: Options) -> Results:
     results: Results = {}
     for row, (config, overrides) in study.rows.items():
         say(f"\n{row}: {config}")
-        folder = options.work_dir / "_".join([config, *(f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items())])
+        folder = options.work_dir / "_".join(
+            [config, *(f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items())]
+        )
         run = replace(options, config=Path(config), work_dir=folder, cfg_options={**overrides, **options.cfg_options})
         model = training.train(replace(run, resume="auto"))
-        _, results[row] = testing.test(replace(run, checkpoint=model, batch_size=None, amp=None, out=folder / "predictions"))
+        _, results[row] = testing.test(
+            replace(run, checkpoint=model, batch_size=None, amp=None, out=folder / "predictions")
+        )
     return results
 
 

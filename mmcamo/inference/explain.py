@@ -39,7 +39,11 @@ def explain(model_file: Path, photo_file: Path, out: Path) -> list[Path]:
     outputs = network(*batched([prepared]))
 
     canvas = _Canvas(thumbnail(photo, _SIZE), prepared)
-    pictures = _dpsnet(head, calls, canvas, outputs[0]) if facts.task == "masks" else _dcnet(model, facts, calls, canvas, *outputs)
+    pictures = (
+        _dpsnet(head, calls, canvas, outputs[0])
+        if facts.task == "masks"
+        else _dcnet(model, facts, calls, canvas, *outputs)
+    )
     pictures["overview"] = [("photo", canvas.photo), *(panels[0] for panels in pictures.values())]
     paths = [out / f"{name}.png" for name in pictures]
     if photo_file.resolve() in [path.resolve() for path in paths]:
@@ -70,7 +74,9 @@ class _Canvas:
         """Dots at `ends`, with lines from `starts`; both (..., 2), from 0 to 1 across the padded input."""
         picture = self.photo // 2
         scale = np.divide(self.padded, self.shape)[::-1] * self.photo.shape[1::-1] * 16
-        for start, end in zip(*((each.reshape(-1, 2).numpy() * scale).astype(int).tolist() for each in (starts, ends)), strict=True):
+        for start, end in zip(
+            *((each.reshape(-1, 2).numpy() * scale).astype(int).tolist() for each in (starts, ends)), strict=True
+        ):
             cv2.line(picture, start, end, COLOURS[1], 1, cv2.LINE_AA, shift=4)
             cv2.circle(picture, end, 24, COLOURS[0], cv2.FILLED, cv2.LINE_AA, shift=4)
         return picture
@@ -91,10 +97,16 @@ def _dpsnet(head: Any, calls: dict[nn.Module, Any], canvas: _Canvas, logits: Ten
             continue
         (features,), aggregated = calls[transformer]
         (templates, local), _ = calls[transformer.aggregator]
-        views = {"global": _cosines(features, templates), "local": _cosines(features, local.flatten(1, 2)), "aggregated": aggregated}
+        views = {
+            "global": _cosines(features, templates),
+            "local": _cosines(features, local.flatten(1, 2)),
+            "aggregated": aggregated,
+        }
         for name, view in views.items():
             pictures[name].append((f"{name} features, level {level}", canvas.heat(_standing_out(view))))
-        pictures["points"].append((f"sampling points, level {level}", canvas.points(*transformer.local_extractor.locations(features))))
+        pictures["points"].append(
+            (f"sampling points, level {level}", canvas.points(*transformer.local_extractor.locations(features)))
+        )
     if head.boundary_decoder is not None:
         pictures["boundary"].append(("boundary", canvas.heat(calls[head.boundary_decoder][1].sigmoid())))
     pictures["prediction"].append(("prediction", overlay(canvas.photo, [canvas.fitted(logits) > 0])))
@@ -102,7 +114,9 @@ def _dpsnet(head: Any, calls: dict[nn.Module, Any], canvas: _Canvas, logits: Ten
     return pictures
 
 
-def _dcnet(model: Any, facts: Facts, calls: dict[nn.Module, Any], canvas: _Canvas, classes: Tensor, masks: Tensor) -> dict[str, Panels]:
+def _dcnet(
+    model: Any, facts: Facts, calls: dict[nn.Module, Any], canvas: _Canvas, classes: Tensor, masks: Tensor
+) -> dict[str, Panels]:
     pictures: dict[str, Panels] = defaultdict(list)
     if facts.camouflage:
         normalised = calls[model.neck][0][1][0, :, : canvas.shape[0], : canvas.shape[1]].permute(1, 2, 0).numpy()
@@ -123,7 +137,9 @@ def _dcnet(model: Any, facts: Facts, calls: dict[nn.Module, Any], canvas: _Canva
     weights = attention.weights(queries, keys, hidden)[0].mean(0).reshape(-1, height, width)
     confidences = classes[0].softmax(-1)[:, :-1].amax(-1)
     for index in confidences.argsort(descending=True).tolist():
-        picture = overlay(canvas.heat(weights[index]), [canvas.fitted(masks[0, index]) > 0] * bool(confidences[index] >= 0.5))
+        picture = overlay(
+            canvas.heat(weights[index]), [canvas.fitted(masks[0, index]) > 0] * bool(confidences[index] >= 0.5)
+        )
         pictures["attention"].append((f"attention of prototype {index}, confidence {confidences[index]:.2f}", picture))
     found = list(instances(classes[0], masks[0], canvas.padded, canvas.shape, canvas.photo.shape[:2], threshold=0.5))
     labels = [f"{facts.classes[label]} {score:.2f}" for score, label, _ in found]

@@ -53,7 +53,9 @@ def export(model: Path, target: Path, photo: Path | None = None) -> str:
         try:
             outputs = [(network(*inputs), backend(*inputs)) for inputs in (single, triple)]
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise UserError(f"the exported model fails at another input size: {error}", "Nothing was written.") from None
+            raise UserError(
+                f"the exported model fails at another input size: {error}", "Nothing was written."
+            ) from None
         agrees, measure = (_compare_maps if facts.task == "masks" else _compare_instances)(outputs)
         if not agrees:
             raise UserError(f"the exported model disagrees with PyTorch: {measure}", "Nothing was written.")
@@ -92,7 +94,9 @@ _Outputs = list[tuple[tuple[Tensor, ...], tuple[Tensor, ...]]]
 
 
 def _compare_maps(outputs: _Outputs) -> tuple[bool, str]:
-    worst = float(torch.stack([(ours[0].sigmoid() - theirs[0].sigmoid()).abs().max() for ours, theirs in outputs]).max())
+    worst = float(
+        torch.stack([(ours[0].sigmoid() - theirs[0].sigmoid()).abs().max() for ours, theirs in outputs]).max()
+    )
     return worst <= 1e-3, f"probabilities differ by up to {worst:.1e}"
 
 
@@ -104,4 +108,7 @@ def _compare_instances(outputs: _Outputs) -> tuple[bool, str]:
         ious.append(((first & second).sum() + 1) / ((first | second).sum() + 1))
         gaps.append((ours[0].softmax(-1) - theirs[0].softmax(-1)).abs().max())
     iou, gap = float(torch.stack(ious).min()), float(torch.stack(gaps).max())
-    return iou > 0.98 and gap < 0.05, f"masks overlap with an IoU of {iou:.4f}, class probabilities differ by up to {gap:.1e}"
+    return (
+        iou > 0.98 and gap < 0.05,
+        f"masks overlap with an IoU of {iou:.4f}, class probabilities differ by up to {gap:.1e}",
+    )

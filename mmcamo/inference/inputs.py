@@ -38,12 +38,21 @@ def plan_outputs(given: Sequence[Path], out: Path) -> tuple[list[Input], list[Pa
         if source.is_dir() and source.resolve() in ours and (source / OUTPUT_MARKER).exists() and len(given) > 1:
             continue  # an earlier run's outputs, swept up by a wildcard
         for path in list_files(source) if source.is_dir() else [source]:
-            if is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES or (path == source and path.name not in _TABLES):
-                found.setdefault(Path(os.path.normpath(path.absolute())), path.relative_to(source if source.is_dir() else source.parent))
+            if (
+                is_picture(path)
+                or path.suffix.lower() in VIDEO_SUFFIXES
+                or (path == source and path.name not in _TABLES)
+            ):
+                found.setdefault(
+                    Path(os.path.normpath(path.absolute())),
+                    path.relative_to(source if source.is_dir() else source.parent),
+                )
             elif path.name not in _TABLES:
                 others.append(path)
     if not found:
-        raise UserError(f"found no photos or videos in {', '.join(map(str, given))}", "docs/predicting.md lists the formats.")
+        raise UserError(
+            f"found no photos or videos in {', '.join(map(str, given))}", "docs/predicting.md lists the formats."
+        )
     _refuse_to_replace(found, out, ours)
     return _named(found, out), others
 

@@ -41,5 +41,8 @@ class OnnxBackend:
             raise UserError(f"{path} does not say how to prepare its input", "Write it with `mmcamo export`.") from None
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        feed = {each.name: tensor.contiguous().numpy() for each, tensor in zip(self.session.get_inputs(), inputs, strict=True)}
+        feed = {
+            each.name: tensor.contiguous().numpy()
+            for each, tensor in zip(self.session.get_inputs(), inputs, strict=True)
+        }
         return tuple(map(torch.from_numpy, self.session.run(OUTPUTS[self.facts.task], feed)))

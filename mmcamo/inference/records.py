@@ -16,7 +16,20 @@ from mmcamo.files import replacing
 from mmcamo.inference.result import Result
 from mmcamo.scoring.tables import csv_line
 
-COLUMNS = ("file", "frame", "seconds", "objects", "score", "area", "area_share", "classes", "width", "height", "output", "error")
+COLUMNS = (
+    "file",
+    "frame",
+    "seconds",
+    "objects",
+    "score",
+    "area",
+    "area_share",
+    "classes",
+    "width",
+    "height",
+    "output",
+    "error",
+)
 
 
 class Record(NamedTuple):

@@ -45,7 +45,12 @@ class Survey:
     def run(self, given: Sequence[Path]) -> Tally:
         inputs, self.tally.passed_over = plan_outputs(given, self.out)
         photos, videos = ([each for each in inputs if each.is_video == wanted] for wanted in (False, True))
-        wanted = {"overlays": True, "masks": photos, "maps": photos and self.predictor.facts.task == "masks", "videos": videos}
+        wanted = {
+            "overlays": True,
+            "masks": photos,
+            "maps": photos and self.predictor.facts.task == "masks",
+            "videos": videos,
+        }
         for name in filter(wanted.get, wanted):
             make_output_folder(self.out / name)
         with csv_file(self.out / "results.csv") as rows, coco_file(self.out / "results.json", self.classes) as coco:

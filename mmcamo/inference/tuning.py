@@ -23,11 +23,17 @@ def tune(network: nn.Module, device: torch.device, prepack: bool = True) -> nn.M
         _fold(getattr(*conv), norm)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if prepack and device.type == "cpu" and can_pack():
-        packed = {layer: _pack(layer) for layer in network.modules() if type(layer) is Linear or _is_ordinary_conv(layer)}
+        packed = {
+            layer: _pack(layer) for layer in network.modules() if type(layer) is Linear or _is_ordinary_conv(layer)
+        }
         for chain in chains:
             remaining = [link for link in chain if not isinstance(getattr(*link), nn.Identity)]
             for first, second in pairwise(remaining):
-                if type(getattr(*first)) in (nn.Conv2d, Linear) and type(getattr(*second)) is nn.ReLU and getattr(*first) in packed:
+                if (
+                    type(getattr(*first)) in (nn.Conv2d, Linear)
+                    and type(getattr(*second)) is nn.ReLU
+                    and getattr(*first) in packed
+                ):
                     packed[getattr(*first)].relu = True
                     setattr(*second, nn.Identity())
     return network
@@ -44,7 +50,9 @@ def _chains(module: nn.Module) -> Iterator[list[_Link]]:
     }.get(kind, [])
     if type(module).forward is nn.Sequential.forward:
         names = [" ".join(module._modules)]
-    yield from ([(module, name) for name in run.split()] for run in names if all(hasattr(module, name) for name in run.split()))
+    yield from (
+        [(module, name) for name in run.split()] for run in names if all(hasattr(module, name) for name in run.split())
+    )
     if kind[1] == "Bottle2neck":
         convs, norms = module.get_submodule("convs"), module.get_submodule("bns")
         yield from ([(convs, name), (norms, name)] for name in convs._modules)
@@ -52,12 +60,22 @@ def _chains(module: nn.Module) -> Iterator[list[_Link]]:
 
 def _is_ordinary_conv(layer: nn.Module) -> bool:
     ours_or_torch = type(layer).__module__.startswith(("torch.", "mmcamo.", "mmcv.cnn.bricks.wrappers"))
-    return isinstance(layer, nn.Conv2d) and ours_or_torch and layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
+    return (
+        isinstance(layer, nn.Conv2d)
+        and ours_or_torch
+        and layer.padding_mode == "zeros"
+        and not isinstance(layer.padding, str)
+    )
 
 
 def _fold(conv: Any, link: _Link) -> None:
     norm = getattr(*link)
-    if _is_ordinary_conv(conv) and isinstance(norm, BatchNorm2d) and norm.running_mean is not None and norm.running_var is not None:
+    if (
+        _is_ordinary_conv(conv)
+        and isinstance(norm, BatchNorm2d)
+        and norm.running_mean is not None
+        and norm.running_var is not None
+    ):
         statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
         setattr(*link, nn.Identity())

@@ -49,7 +49,9 @@ class VideoWriter:
         if self.writer is None:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self.writer = cv2.VideoWriter(str(self.path.absolute()), cv2.CAP_FFMPEG, codec, self.rate, frame.shape[1::-1])
+            self.writer = cv2.VideoWriter(
+                str(self.path.absolute()), cv2.CAP_FFMPEG, codec, self.rate, frame.shape[1::-1]
+            )
             if not self.writer.isOpened():
                 raise UserError(f"cannot write {self.path}", "OpenCV needs its FFmpeg support for videos.")
         self.writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))

@@ -16,6 +16,8 @@ from mmcamo.nn.precision import autocast_type
 
 
 class _TimmNetwork(BaseModule):
+    is_init: bool
+
     def __init__(self, model_name: str, pretrained: bool | str, **options: Any) -> None:
         super().__init__()
         if not timm.is_model(model_name):
@@ -24,13 +26,17 @@ class _TimmNetwork(BaseModule):
         self.network = timm.create_model(model_name, **options)
         adopt_layers(self.network)
         self.attentions = [layer for layer in self.modules() if getattr(layer, "fused_attn", False)]
+        self.patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", (1,))[0]
 
-    def choose_attention(self, device: torch.device) -> None:
-        """On a CPU, PyTorch's fused attention gains nothing from bfloat16, and plain products double their speed."""
-        if self.attentions and device.type == "cpu":
-            fused = autocast_type(device) != torch.bfloat16
+    def prepare(self, images: Tensor) -> Tensor:
+        # On a CPU, PyTorch's fused attention gains nothing from bfloat16, and plain products double their speed.
+        if self.attentions and images.device.type == "cpu":
+            fused = autocast_type(images.device) != torch.bfloat16
             for layer in self.attentions:
                 layer.fused_attn = fused
+        if self.patch > 1 and any(int(side) % self.patch for side in images.shape[2:]):
+            images = resize(images, tuple(max(int(side) // self.patch, 1) * self.patch for side in images.shape[2:]))
+        return channels_last(images)
 
     def init_weights(self) -> None:
         if self.pretrained and not self.is_init:
@@ -56,7 +62,9 @@ class _TimmNetwork(BaseModule):
 class TimmBackbone(_TimmNetwork):
     """The last four maps of any timm model. `pretrained` may be a file; other options go to timm."""
 
-    def __init__(self, model_name: str, pretrained: bool | str = True, frozen_norm: bool = False, **options: Any) -> None:
+    def __init__(
+        self, model_name: str, pretrained: bool | str = True, frozen_norm: bool = False, **options: Any
+    ) -> None:
         super().__init__(model_name, pretrained, features_only=True, **{"out_indices": (-4, -3, -2, -1), **options})
         self.out_channels = self.network.feature_info.channels()
         self.frozen_norms = [layer for layer in self.modules() if frozen_norm and isinstance(layer, nn.BatchNorm2d)]
@@ -64,8 +72,7 @@ class TimmBackbone(_TimmNetwork):
             layer.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        self.choose_attention(images.device)
-        maps = self.network(channels_last(images))
+        maps = self.network(self.prepare(images))
         if getattr(self.network, "output_fmt", None) == "NHWC":
             return [level.permute(0, 3, 1, 2) for level in maps]
         return list(maps)
@@ -100,14 +107,14 @@ class ViTPyramid(_TimmNetwork):
             block.requires_grad_(True)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        self.choose_attention(images.device)
-        patch = self.network.patch_embed.patch_size[0]
-        whole_patches = tuple(max(int(side) // patch, 1) * patch for side in images.shape[2:])
-        if whole_patches != images.shape[2:]:
-            images = resize(images, whole_patches)
-        maps = self.network.forward_intermediates(images, self.blocks, norm=True, stop_early=True, intermediates_only=True)
+        images = self.prepare(images)
+        maps = self.network.forward_intermediates(
+            images, self.blocks, norm=True, stop_early=True, intermediates_only=True
+        )
         dtype = autocast_type(images.device)  # the norm leaves float32, which is twice the bytes to enlarge
         return [
-            resize(channels_last(level.to(dtype)), (level.shape[2] * scale, level.shape[3] * scale)) if scale > 1 else level
+            resize(channels_last(level.to(dtype)), (level.shape[2] * scale, level.shape[3] * scale))
+            if scale > 1
+            else level
             for level, scale in zip(maps, self.scales, strict=True)
         ]

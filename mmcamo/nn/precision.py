@@ -36,14 +36,16 @@ def has_native_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     # PyTorch's own check also says yes to processors that only emulate the type, slowly.
     flags = Path("/proc/cpuinfo").read_text().split() if Path("/proc/cpuinfo").exists() else []
-    return device.type == "cpu" and torch.backends.mkldnn.enabled and bool({"avx512_bf16", "amx_bf16"} & set(flags))
+    return bool(device.type == "cpu" and torch.backends.mkldnn.enabled and {"avx512_bf16", "amx_bf16"} & set(flags))
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """ "auto" is the fastest type that the device runs natively."""
+    """The type by its name; "auto" is the fastest one that the device runs natively."""
     name = _SHORT_NAMES.get(name, name)
     if name == "auto":
-        return torch.bfloat16 if has_native_bfloat16(device) else torch.float16 if device.type == "cuda" else torch.float32
+        return (
+            torch.bfloat16 if has_native_bfloat16(device) else torch.float16 if device.type == "cuda" else torch.float32
+        )
     if name not in TYPES or (name == "float16" and device.type == "cpu"):
         raise UserError(f"cannot run in {name} on {device.type}", "Use auto, float32, bfloat16, or float16 on a GPU.")
     return TYPES[name]

@@ -72,7 +72,9 @@ class _BilinearSum(torch.autograd.Function):
         bag_of = torch.arange(len(rows), dtype=torch.int32)[:, None].expand(rows.shape).reshape(-1)
         grad_table, dots = torch.zeros_like(table), []
         for corner, share in zip(layout.corners, _shares(weights, right, down), strict=True):
-            spread = csc_array((share.numpy().ravel(), rows.numpy().ravel(), bounds), shape=(len(table) - corner, len(rows)))
+            spread = csc_array(
+                (share.numpy().ravel(), rows.numpy().ravel(), bounds), shape=(len(table) - corner, len(rows))
+            )
             grad_table[corner:] += torch.from_numpy(spread @ grad.numpy())
             arguments = grad, table[corner:], rows.view(-1), torch.from_numpy(bounds[:-1]), bag_of, 0
             dots.append(torch.ops.aten._embedding_bag_per_sample_weights_backward(*arguments).view(weights.shape))

@@ -75,7 +75,11 @@ class InstanceScores:
         for matches in self._matches:
             sure = (matches.scores >= 0.5) & matches.counted[0]
             hits = np.bincount(matches.image[sure & matches.hit[0]], minlength=len(self))
-            counts += [matches.instances, matches.instances - hits, np.bincount(matches.image[sure], minlength=len(self)) - hits]
+            counts += [
+                matches.instances,
+                matches.instances - hits,
+                np.bincount(matches.image[sure], minlength=len(self)) - hits,
+            ]
         return dict(zip(("instances", "missed", "false_alarms"), counts, strict=True))
 
     def weighted(self, weights: np.ndarray) -> dict[str, np.ndarray]:

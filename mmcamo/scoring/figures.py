@@ -64,7 +64,9 @@ def _worst_maps(scores: SetScores) -> list[Example]:
             panels = [photo] if case.sample.image else []
             panels += [thumbnail(np.dstack([grey] * 3), _SIZE), mistakes(photo, truth, grey > 127)]
             picture = encode_picture(sheet([("", panel) for panel in panels], 3), ".jpg")
-            examples.append(Example(case.name, f"S {figures['S'][index]:.3f}, MAE {figures['MAE'][index]:.3f}", picture))
+            examples.append(
+                Example(case.name, f"S {figures['S'][index]:.3f}, MAE {figures['MAE'][index]:.3f}", picture)
+            )
     return examples
 
 

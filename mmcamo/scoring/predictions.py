@@ -21,8 +21,11 @@ def find_predictions(root: Path, sets: list[ImageSet], notes: list[str]) -> list
     """`root` is one folder or file of predictions, or holds them as `<set>`, `<method>` or `<method>/<set>`."""
     if not root.exists():
         raise UserError(f"there are no predictions at {root}", "Name a folder of maps or a COCO results file.")
+    sources: list[tuple[Path, Named | None]]
     if (root / "results.json").is_file() and (root / "masks").is_dir():  # written by `mmcamo predict`
-        sources = [(root / "maps", _maps(root / "maps"))] if (root / "maps").is_dir() else [(root / "results.json", None)]
+        sources = (
+            [(root / "maps", _maps(root / "maps"))] if (root / "maps").is_dir() else [(root / "results.json", None)]
+        )
     elif root.is_file():
         sources = [(root, None)]
     else:
@@ -39,7 +42,9 @@ def find_predictions(root: Path, sets: list[ImageSet], notes: list[str]) -> list
             notes.append(f"{source} is not scored: no set of masks has its name or its images")
     if not placed:
         names = first_few([f"{found.name} ({found.samples[0].name}, …)" for found in sets if found.samples])
-        raise UserError(f"nothing in {root} has the name of a mask in {names}", "Name each map as its mask or its photo.")
+        raise UserError(
+            f"nothing in {root} has the name of a mask in {names}", "Name each map as its mask or its photo."
+        )
 
     one_method = all(len(parts) <= 1 for parts, *_ in placed) and len({id(each[1]) for each in placed}) == len(placed)
     found: dict[tuple[str, int], Predictions] = {}
@@ -54,7 +59,9 @@ def find_predictions(root: Path, sets: list[ImageSet], notes: list[str]) -> list
 
 
 def _result_files(root: Path) -> list[Path]:
-    return [path for path in list_files(root, skip_outputs=False) if path.suffix == ".json" and path.name != "metrics.json"]
+    return [
+        path for path in list_files(root, skip_outputs=False) if path.suffix == ".json" and path.name != "metrics.json"
+    ]
 
 
 def _maps(folder: Path) -> Named:

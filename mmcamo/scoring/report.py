@@ -56,7 +56,9 @@ def _rows_of_images(results: Results) -> Table:
         for name, scores in sets.items():
             figures = scores.by_image()
             for index, image in enumerate(scores.names):
-                rows.append(((name, method, image), {measure: values[index].item() for measure, values in figures.items()}))
+                rows.append(
+                    ((name, method, image), {measure: values[index].item() for measure, values in figures.items()})
+                )
     return grouped_table("", ["Set", "Method", "Image"], rows)
 
 
@@ -66,5 +68,7 @@ def _rows_of_curves(results: Results) -> Table:
         for name, scores in sets.items():
             curves = scores.curves()
             for index in range(len(curves["recall"])):
-                rows.append(((name, method, str(index)), {curve: float(values[index]) for curve, values in curves.items()}))
+                rows.append(
+                    ((name, method, str(index)), {curve: float(values[index]) for curve, values in curves.items()})
+                )
     return grouped_table("", ["Set", "Method", "Threshold"], rows)

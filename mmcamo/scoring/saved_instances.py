@@ -19,7 +19,9 @@ _REMEDY = "Each result needs an image_id and a category_id of the truth, a segme
 def score_instances(path: Path, truth: ImageSet, jobs: int | None) -> InstanceScores:
     """`path` holds a list of results, or a whole COCO file with scores, such as `mmcamo predict` writes."""
     read = track(in_threads(read_instances, truth.samples, jobs), f"Reading {truth.name}", len(truth.samples))
-    images = [ImageInstances(sample, shape, found, []) for (found, shape), sample in zip(read, truth.samples, strict=True)]
+    images = [
+        ImageInstances(sample, shape, found, []) for (found, shape), sample in zip(read, truth.samples, strict=True)
+    ]
     rows, image_of, class_of = _results(path, images, truth)
     faults = defaultdict(list)
     for number, row in enumerate(rows, 1):
@@ -52,13 +54,19 @@ def _results(
         if isinstance(content, dict) and "images" in content:
             # A whole file numbers its images and classes itself, so their names count.
             by_name = {PurePosixPath(each.sample.name).name: each for each in images}
-            named = {as_id(row["id"]): PurePosixPath(row["file_name"].replace("\\", "/")).stem for row in content["images"]}
+            named = {
+                as_id(row["id"]): PurePosixPath(row["file_name"].replace("\\", "/")).stem for row in content["images"]
+            }
             if missing := sorted(by_name.keys() - named.values()):
                 problem = f"{len(missing)} images of {truth.name} are not in {path}: {first_few(missing)}"
                 raise UserError(problem, "Predict on all of them: a score of the rest would not be the set's.")
             image_of = {image_id: by_name[name] for image_id, name in named.items() if name in by_name}
             class_of = {as_id(row["id"]): str(row["name"]) for row in content["categories"]}
-            rows = [row for row in rows if named.get(as_id(row["image_id"]), "") in by_name or as_id(row["image_id"]) not in named]
+            rows = [
+                row
+                for row in rows
+                if named.get(as_id(row["image_id"]), "") in by_name or as_id(row["image_id"]) not in named
+            ]
         ids = {as_id(row["category_id"]) for row in rows}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is not a sound file of COCO results: {error!r}", _REMEDY) from None

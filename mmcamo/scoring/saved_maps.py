@@ -56,7 +56,9 @@ def _paths(method: Predictions, notes: list[str]) -> dict[str, Path]:
     matched = match_names(set(names), method.maps)
     if missing := [name for name in names if name not in matched]:
         problem = f"{len(missing)} of {len(names)} masks of {method.truth.name} have no map in {method.source}"
-        raise UserError(f"{problem}: {first_few(missing)}", "Add them: a mean of the rest would not be the set's score.")
+        raise UserError(
+            f"{problem}: {first_few(missing)}", "Add them: a mean of the rest would not be the set's score."
+        )
     for doubled in doubled_names(matched.values()):
         raise doubled
     if spare := len(method.maps) - len(matched):

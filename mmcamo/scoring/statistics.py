@@ -18,7 +18,8 @@ def resampled(scores: Scores, seed: int) -> dict[str, np.ndarray]:
     """Each measure on sets drawn with replacement. One seed draws the same images for every method."""
     random, count = np.random.default_rng(seed), len(scores)
     chunks = [
-        scores.weighted(random.multinomial(count, np.full(count, 1 / count), _AT_ONCE)) for _ in range(RESAMPLES // _AT_ONCE)
+        scores.weighted(random.multinomial(count, np.full(count, 1 / count), _AT_ONCE))
+        for _ in range(RESAMPLES // _AT_ONCE)
     ]
     return {measure: np.concatenate([chunk[measure] for chunk in chunks]) for measure in chunks[0]}
 
@@ -31,7 +32,9 @@ def interval(draws: np.ndarray) -> list[float | None]:
 def interval_tables(results: Results, seed: int = 0, measures: Sequence[str] | None = None) -> tuple[Table, Table]:
     """95% bootstrap intervals of each figure, and paired ones of the difference between each two methods."""
     single = Table("95% intervals", ["Set", "Method", "Measure", "Score", "Low", "High"], 3)
-    paired = Table("Paired differences, 95% intervals", ["Set", "Method", "Less", "Measure", "Difference", "Low", "High"], 4)
+    paired = Table(
+        "Paired differences, 95% intervals", ["Set", "Method", "Less", "Measure", "Difference", "Low", "High"], 4
+    )
     for name, methods in by_set(results).items():
         draws = {method: resampled(scores, seed) for method, scores in methods.items()}
         values = {method: scores.summary() for method, scores in methods.items()}

@@ -41,7 +41,9 @@ class Table:
     rows: list[list[Cell]] = field(default_factory=list)
 
     def show(self, console: Console) -> None:
-        table = RichTable(title=self.title or None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+        table = RichTable(
+            title=self.title or None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
+        )
         for index, column in enumerate(self.columns):
             table.add_column(Text(column), justify="left" if index < self.labels else "right", no_wrap=True)
         for row in self.rows:
@@ -69,7 +71,7 @@ class Table:
 
     def csv(self) -> str:
         rows = ([cell.text if cell.value is None else cell.value for cell in row] for row in self.rows)
-        return "".join(map(csv_line, [self.columns, *rows]))
+        return csv_line(self.columns) + "".join(map(csv_line, rows))
 
 
 def _one_line(text: str) -> str:

@@ -7,8 +7,8 @@ from mmcamo.seg.losses import BoundaryBCELoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.metric import CamoMetric
 from mmcamo.seg.segmentor import BinaryTTAModel, DPSNet
 from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto, ResizePhoto
-from mmcamo.stack.config_scope import allow_mmcamo_bases
 from mmcamo.stack.checkpoints import PlainCheckpointHook
+from mmcamo.stack.config_scope import allow_mmcamo_bases
 
 __all__ = [
     "BinaryTTAModel",

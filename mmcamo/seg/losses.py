@@ -46,7 +46,10 @@ class _MaskLoss(nn.Module):
     def forward(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None, ignore_index: int = 255) -> Tensor:
         logits = object_logits(widened(logits))
         valid = (labels != ignore_index).to(logits.dtype)
-        return self.loss_weight * self.per_image(logits, (labels > 0) * valid, valid, 1 if weight is None else weight).mean()
+        return (
+            self.loss_weight
+            * self.per_image(logits, (labels > 0) * valid, valid, 1 if weight is None else weight).mean()
+        )
 
     def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
         raise NotImplementedError

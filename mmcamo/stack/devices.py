@@ -19,7 +19,9 @@ def use_device(device: torch.device, launcher: str, dist_cfg: dict[str, Any]) ->
         if device.type == "cuda":
             torch.cuda.set_device(device.index or 0)
     elif launcher == "pytorch" and "RANK" not in os.environ:
-        raise UserError("--launcher pytorch needs a launcher", "Start it with `mim train … --gpus N`, or with torchrun.")
+        raise UserError(
+            "--launcher pytorch needs a launcher", "Start it with `mim train … --gpus N`, or with torchrun."
+        )
     elif is_distributed():
         return
     elif device.type == "cuda":

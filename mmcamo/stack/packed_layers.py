@@ -32,7 +32,9 @@ class PackedLayer:
             weight = (weight if weight.ndim == 4 else weight[..., None, None]).contiguous().to_mkldnn()
             weight = torch._C._nn.mkldnn_reorder_conv2d_weight(weight, *self.geometry, list(maps.shape))  # type: ignore[call-arg]
             self.packed[dtype] = weight, bias if bias is None else bias.to(dtype)
-        return ops._convolution_pointwise(maps, *self.packed[dtype], *self.geometry, "relu" if self.relu else "none", [], "")
+        return ops._convolution_pointwise(
+            maps, *self.packed[dtype], *self.geometry, "relu" if self.relu else "none", [], ""
+        )
 
     def multiply(self, inputs: Tensor) -> Tensor:
         image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)

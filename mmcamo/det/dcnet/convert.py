@@ -8,7 +8,9 @@ from torch import Tensor
 
 from mmcamo.errors import UserError, first_few
 
-_UNUSED = re.compile(r"criterion\.empty_weight|PCD\.cam_extractor\.(backbone\.fc|attention\.\d\.out_proj)\.(weight|bias)")
+_UNUSED = re.compile(
+    r"criterion\.empty_weight|PCD\.cam_extractor\.(backbone\.fc|attention\.\d\.out_proj)\.(weight|bias)"
+)
 _FUSION, _LAYER = "panoptic_head.pixel_decoder.", r"ICP\.transformer\.decoder\.layers\.(\d)\."
 # Applied in turn, each to the result of the one before.
 _RENAMES = [
@@ -68,7 +70,9 @@ def convert_weights(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor]) ->
     if strays or missing:
         faults = [f"{len(strays)} keys are unknown or of another shape ({first_few(strays)})"] * bool(strays)
         faults += [f"nothing fills {len(missing)} of our weights ({first_few(missing)})"] * bool(missing)
-        raise UserError(f"this is not the authors' DCNet-R50: {'; '.join(faults)}", "See docs/dcnet.md for where to get it.")
+        raise UserError(
+            f"this is not the authors' DCNet-R50: {'; '.join(faults)}", "See docs/dcnet.md for where to get it."
+        )
     return converted
 
 

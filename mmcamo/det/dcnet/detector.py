@@ -74,7 +74,9 @@ class DCNet(Mask2Former):
         features = self.extract_feat(batch_inputs, [sample.img_shape[:2] for sample in batch_data_samples])
         return self.panoptic_head.loss(features, batch_data_samples)
 
-    def predict(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True) -> list[DetDataSample]:
+    def predict(
+        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
+    ) -> list[DetDataSample]:
         # Extra padding changes DCNet's result, so only images of one padded size go together.
         groups = defaultdict(list)
         for index, sample in enumerate(batch_data_samples):
@@ -91,7 +93,9 @@ class DCNet(Mask2Former):
                 sample.pred_instances = self.panoptic_fusion_head.instances(*outputs, covered, shape, out_shape)
         return batch_data_samples
 
-    def _with_mirror(self, image: Tensor, sample: DetDataSample, classes: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def _with_mirror(
+        self, image: Tensor, sample: DetDataSample, classes: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Tensor]:
         padded, shape = image.shape[1:], sample.img_shape[:2]
         mirrored = F.pad(image[..., : shape[1]].flip(-1), (0, padded[1] - shape[1]))
         other_classes, other_masks = (outputs[-1][0] for outputs in self._forward(mirrored[None], [sample]))

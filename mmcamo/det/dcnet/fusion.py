@@ -66,7 +66,9 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
         shapes = [(level.shape[2], level.shape[3]) for level in maps]
         tokens = widened(torch.cat([to_tokens(level) for level in maps], dim=1))
         embeddings = zip(maps, self.level_encoding.weight, strict=True)
-        positions = torch.cat([sine_positions(self.postional_encoding, level) + own for level, own in embeddings], dim=1)
+        positions = torch.cat(
+            [sine_positions(self.postional_encoding, level) + own for level, own in embeddings], dim=1
+        )
         grids = [pixel_centres(shape, tokens.device).flatten(0, 1) for shape in shapes]
         # Laid out like an attention layer's offsets, so that turning those into locations is one operation.
         first = self.encoder.layers[0].self_attn

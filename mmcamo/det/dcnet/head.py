@@ -73,7 +73,9 @@ class DCNetHead(Mask2FormerHead):
         ]
         self.assigner = TASK_UTILS.build({"type": "HungarianAssigner", "match_costs": costs})
         self.sampler = TASK_UTILS.build({"type": "MaskPseudoSampler"})
-        self.loss_cls = MODELS.build({"type": "CrossEntropyLoss", "loss_weight": classes, "class_weight": self.class_weight})
+        self.loss_cls = MODELS.build(
+            {"type": "CrossEntropyLoss", "loss_weight": classes, "class_weight": self.class_weight}
+        )
         self.loss_mask = MODELS.build({"type": "CrossEntropyLoss", "loss_weight": mask, "use_sigmoid": True})
         self.loss_dice = MODELS.build({"type": "DiceLoss", "loss_weight": dice, "naive_dice": True, "eps": 1.0})
 
@@ -120,7 +122,9 @@ class DCNetHead(Mask2FormerHead):
         with full_precision(total.device):
             return super().loss_by_feat(all_cls_scores, all_mask_preds, *truth)
 
-    def get_targets(self, cls_scores: Layers, mask_preds: Layers, batch_gt_instances: Any, *more: Any) -> tuple[Any, ...]:
+    def get_targets(
+        self, cls_scores: Layers, mask_preds: Layers, batch_gt_instances: Any, *more: Any
+    ) -> tuple[Any, ...]:
         *targets, _ = super().get_targets(cls_scores, mask_preds, batch_gt_instances, *more)
         # mmdet would count an empty image as one instance.
         return (*targets, sum(len(each) for each in batch_gt_instances))

@@ -30,7 +30,9 @@ class Attention(nn.Module):
         return (scores if hidden is None else scores.masked_fill(hidden[:, None], -math.inf)).softmax(-1)
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, hidden: Tensor | None = None) -> Tensor:
-        return self.out(merge_heads(self.dropout(self.weights(queries, keys, hidden)) @ self._heads(self.value, values)))
+        return self.out(
+            merge_heads(self.dropout(self.weights(queries, keys, hidden)) @ self._heads(self.value, values))
+        )
 
     def _heads(self, projection: nn.Module, tokens: Tensor) -> Tensor:
         return split_heads(projection(tokens), self.heads)
@@ -78,7 +80,9 @@ class ICSLayer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(channels) for _ in range(3))
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, prototypes: Tensor, positions: Tensor, keys: Tensor, pixels: Tensor, hidden: Tensor | None) -> Tensor:
+    def forward(
+        self, prototypes: Tensor, positions: Tensor, keys: Tensor, pixels: Tensor, hidden: Tensor | None
+    ) -> Tensor:
         """Prototypes and their positions (B, N, C); pixels, and as keys with their positions added, (B, HW, C)."""
         placed = prototypes + positions
         prototypes = self.norms[0](prototypes + self.dropout(self.self_attention(placed, placed, prototypes)))

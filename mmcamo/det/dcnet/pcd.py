@@ -51,7 +51,9 @@ class CamouflageDecoupling(BaseModule):
         self.source = source
         self.backbone = MODELS.build(backbone)
         vector = self.backbone.out_channels[-1]
-        self.attentions = nn.ModuleList(DifferenceAttention(each, vector, channels, dropout) for each in in_channels[1:])
+        self.attentions = nn.ModuleList(
+            DifferenceAttention(each, vector, channels, dropout) for each in in_channels[1:]
+        )
 
     def camouflage_vector(self, camouflage: Tensor) -> Tensor:
         return self.backbone(camouflage)[-1].mean((2, 3))

@@ -55,4 +55,6 @@ class Aggregator(nn.Module):
         templates = self.global_attention(templates)
         local = self.local_attention(local.flatten(0, 1)).reshape(local.shape)
         queries = self.query(templates)
-        return templates + self.fuse(torch.cat([self.inter_patch(queries, local), self.intra_patch(queries, local)], -1))
+        return templates + self.fuse(
+            torch.cat([self.inter_patch(queries, local), self.intra_patch(queries, local)], -1)
+        )

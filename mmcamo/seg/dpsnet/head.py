@@ -60,7 +60,9 @@ class DPSHead(BaseDecodeHead):
 
         self.mffms = nn.ModuleList((MFFM if mffm else conv_bn_relu)(inputs, channels) for inputs in in_channels)
         self.transformers = each_level(
-            lambda: DPSTransformer(channels, patches, points, deformable, offset_scale) if transformer else nn.Identity()
+            lambda: (
+                DPSTransformer(channels, patches, points, deformable, offset_scale) if transformer else nn.Identity()
+            )
         )
         self.boundary_decoder = BoundaryDecoder(channels, len(in_channels)) if boundary else None
         self.bfms = each_level(lambda: BFM(channels)) if boundary == "fuse" else None
@@ -75,7 +77,9 @@ class DPSHead(BaseDecodeHead):
     def mask_and_boundary(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
         levels = [
             transformer(mffm(channels_last(level)))
-            for level, mffm, transformer in zip(self._transform_inputs(inputs), self.mffms, self.transformers, strict=True)
+            for level, mffm, transformer in zip(
+                self._transform_inputs(inputs), self.mffms, self.transformers, strict=True
+            )
         ]
         boundary = guide = None
         if self.boundary_decoder is not None:
@@ -88,15 +92,19 @@ class DPSHead(BaseDecodeHead):
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self.mask_and_boundary(inputs)[0]
 
-    def loss(self, inputs: Sequence[Tensor], batch_data_samples: list[SegDataSample], train_cfg: Any) -> dict[str, Tensor]:
+    def loss(
+        self, inputs: Sequence[Tensor], batch_data_samples: list[SegDataSample], train_cfg: Any
+    ) -> dict[str, Tensor]:
         mask, boundary = self.mask_and_boundary(inputs)
         labels = self._stack_batch_gt(batch_data_samples)[:, 0]
         mask = resize(mask, labels.shape[1:])
         mask_losses = self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
-        terms = [(loss, mask) for loss in mask_losses]
+        terms: list[tuple[Any, Tensor]] = [(loss, mask) for loss in mask_losses]
         if boundary is not None:
             terms.append((self.loss_boundary, resize(boundary, labels.shape[1:])))
         losses: dict[str, Any] = {}
         for loss, logits in terms:
-            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + loss(logits, labels, ignore_index=self.ignore_index)
+            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + loss(
+                logits, labels, ignore_index=self.ignore_index
+            )
         return losses

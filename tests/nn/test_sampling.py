@@ -1,0 +1,75 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmcamo.nn import sampling, sampling_cpu
+from mmcamo.nn.layers import attend, linear, short_softmax
+from mmcamo.stack.cuda_kernel import has_cuda_kernel
+
+pytestmark = pytest.mark.stack
+
+
+def problem(seed, shapes, batch=2, heads=2, points=3, dtype=torch.float64, device="cpu"):
+    torch.manual_seed(seed)
+    by_point = (batch, 5, heads, len(shapes), points)
+    values = torch.randn(batch, sum(height * width for height, width in shapes), heads, 8)
+    tensors = values, torch.rand(*by_point, 2) * 2 - 0.5, torch.rand(by_point)  # half of each axis is outside
+    return [each.to(device, dtype).requires_grad_() for each in tensors]
+
+
+def assert_agrees_with_mmcv(sample, shapes, values, locations, weights, **tolerance):
+    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+
+    ours, theirs = (each(values, shapes, locations, weights) for each in (sample, multi_scale_deformable_attn_pytorch))
+    torch.testing.assert_close(ours, theirs, **tolerance)
+    direction = torch.randn_like(theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, (values, locations, weights), direction) for each in (ours, theirs)), **tolerance
+    )
+
+
+@pytest.mark.parametrize("path", ["embedding_bag", "grid_sample"])
+@given(
+    st.integers(0, 99),
+    st.lists(st.tuples(st.integers(1, 7), st.integers(1, 7)), min_size=1, max_size=3),
+    st.integers(1, 3),
+    st.integers(1, 3),
+)
+def test_forward_and_backward(path, seed, shapes, batch, heads):
+    assert_agrees_with_mmcv(sampling.PATHS[path], shapes, *problem(seed, shapes, batch, heads))
+
+
+def test_in_several_blocks(monkeypatch):
+    monkeypatch.setattr(sampling_cpu, "_BLOCK", 50)
+    assert_agrees_with_mmcv(
+        sampling.sample_deformable, [(4, 5), (2, 3)], *problem(0, [(4, 5), (2, 3)], dtype=torch.float32)
+    )
+
+
+def test_wild_locations_stay_inside_the_table():
+    values, locations, weights = problem(0, [(3, 3)])
+    for wild in (torch.nan, torch.inf, -1e30):
+        assert not sampling.sample_deformable(values, [(3, 3)], torch.full_like(locations, wild), weights).any()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("path", ["mmcv's CUDA kernel", "grid_sample"])
+@pytest.mark.parametrize("batch", [1, 65])
+def test_on_a_gpu(path, batch):
+    if path != "grid_sample" and not has_cuda_kernel():
+        pytest.skip("needs mmcv compiled for CUDA")
+    shapes = [(9, 7), (4, 3)]
+    tensors = problem(0, shapes, batch, dtype=torch.float32, device="cuda")
+    assert_agrees_with_mmcv(sampling.PATHS[path], shapes, *tensors, atol=1e-4, rtol=1e-4)
+
+
+def test_quick_layers_equal_pytorchs():
+    torch.manual_seed(0)
+    tokens, weight, bias = torch.randn(2, 300, 16), torch.randn(5, 16), torch.randn(5)
+    torch.testing.assert_close(linear(tokens, weight, bias), F.linear(tokens, weight, bias))
+    torch.testing.assert_close(short_softmax(100 * tokens), (100 * tokens).softmax(-1))
+    heads = tokens.view(2, 300, 4, 4).transpose(1, 2)
+    expected = F.scaled_dot_product_attention(heads, 2 * heads, -heads).transpose(1, 2).flatten(2)
+    torch.testing.assert_close(attend(tokens, 2 * tokens, -tokens, 4), expected)

@@ -1,0 +1,59 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmcamo.seg import BoundaryBCELoss, WeightedBCELoss, WeightedIoULoss
+
+LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss()]
+
+
+def example(seed, height=40, width=50):
+    torch.manual_seed(seed)
+    return torch.randn(2, 1, height, width), (F.interpolate(torch.randn(2, 1, 4, 4), (height, width)) > 0).long()[:, 0]
+
+
+@given(st.integers(0, 99), st.integers(1, 50), st.integers(1, 50), st.sampled_from([3, 5]))
+def test_formulas(seed, height, width, window):
+    logits, labels = example(seed, height, width)
+    mask, p = labels[:, None].float(), logits.sigmoid()
+    w = 1 + 5 * (F.conv2d(mask, torch.ones(1, 1, 31, 31), padding=15) / 31**2 - mask).abs()
+    edge = F.max_pool2d(mask, window, 1, window // 2) + F.max_pool2d(-mask, window, 1, window // 2)
+
+    def total(values):
+        return (w * values).sum((2, 3))
+
+    expected = [
+        (total(-mask * p.log() - (1 - mask) * (1 - p).log()) / total(1)).mean(),
+        (1 - (total(p * mask) + 1) / (total(p + mask - p * mask) + 1)).mean(),
+        F.binary_cross_entropy(p, edge),
+    ]
+    torch.testing.assert_close([loss(logits, labels) for loss in (*LOSSES[:2], BoundaryBCELoss(window))], expected)
+
+
+def test_a_mistake_on_the_outline_costs_more():
+    labels = torch.zeros(1, 80, 80, dtype=torch.long)
+    labels[:, :, :40] = 1
+    on_outline, far = (labels[None] * 40.0 - 20 for _ in range(2))
+    on_outline[..., 40, 40] = far[..., 40, 70] = 20
+    assert WeightedBCELoss()(on_outline, labels) / WeightedBCELoss()(far, labels) == pytest.approx(
+        1 + 5 * 15 / 31, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_padding_counts_in_no_loss(loss):
+    logits, labels = example(0)
+    padded = F.pad(logits, (0, 9, 0, 9), value=7).requires_grad_()
+    value = loss(padded, F.pad(labels, (0, 9, 0, 9), value=255))
+    torch.testing.assert_close(value, loss(logits, labels))
+    value.backward()
+    assert not padded.grad[..., 40:, :].any()
+    assert loss(logits, torch.full_like(labels, 255)) == 0
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_two_channels(loss):
+    logits, labels = example(0)
+    torch.testing.assert_close(loss(torch.cat([torch.ones_like(logits), logits + 1], 1), labels), loss(logits, labels))
