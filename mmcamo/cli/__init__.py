@@ -1,6 +1,7 @@
 """Argument parsing and printing. Each command imports what it needs only when it runs, so that help is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -24,6 +25,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in a script that the terminal lacks
     arguments = build_parser().parse_args(argv)
     from mmcamo.console import complain
     from mmcamo.stack.runtime import hide_dependency_warnings, reuse_freed_memory

@@ -9,7 +9,7 @@ from mmcamo.data.coco import NotCoco, read_coco
 from mmcamo.data.coco_images import locate_images
 from mmcamo.data.listing import is_picture, list_files, name_of, shared_start
 from mmcamo.data.pairing import Named, doubled_names, match_names, pair, split_one_folder
-from mmcamo.data.sets import ImageSet, Kind, Reading, Sample, benchmark_named
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Kind, Reading, Sample, benchmark_named
 from mmcamo.errors import UserError
 
 _MASK_KINDS: tuple[Kind, ...] = ("masks", "instance masks")
@@ -204,6 +204,8 @@ def _set_name(root: Path, parts: tuple[str, ...], samples: list[Sample], stem: s
     own = "-".join(part for part in parts if not words.is_generic(part))
     if benchmark := benchmark_named(stem):
         return benchmark
+    if exact := [part for part in parts if part.upper() in BENCHMARK_SIZES]:
+        return exact[-1]
     if own:
         return own
     split_names = [part for part in (*parts, stem) if words.split_of(part)]

@@ -24,10 +24,12 @@ class MaskFile(NamedTuple):
 
     values: np.ndarray
     storage: Storage
-    lossy: bool = False
+    lossy: bool
+    path: Path
 
 
 class MaskFacts(NamedTuple):
+    path: str
     storage: Storage
     lossy: bool
     levels: int  # distinct values besides 0
@@ -51,7 +53,7 @@ def load_mask(path: Path) -> MaskFile:
         image.load()
         lossy = image.format in ("JPEG", "MPO")
         values, storage = _values(image)
-        return MaskFile(upright(values, image), storage, lossy)
+        return MaskFile(upright(values, image), storage, lossy, path)
 
 
 def _values(image: Image.Image) -> tuple[np.ndarray, Storage]:
@@ -121,6 +123,7 @@ def mask_facts(mask: MaskFile) -> MaskFacts:
     light = border == _WHITE if mask.storage == "colours" else border > present[-1] // 2
     can_be_inverted = len(present) > 1 and mask.storage in ("grey", "colours")
     return MaskFacts(
+        str(mask.path),
         mask.storage,
         mask.lossy,
         levels=int(np.count_nonzero(present)),
@@ -137,6 +140,10 @@ def decide_form(facts: Sequence[MaskFacts], object_is: str | None, where: str) -
     if all(fact.lossy and fact.peak <= form.cut for fact in facts) and any(fact.peak for fact in facts):
         problem = f"the masks in {where} are JPEG files with no value above 128"
         raise UserError(problem, "JPEG destroys small ids: export the masks again as PNG.")
+    ones = [fact.path for fact in facts if fact.storage == "grey" and not fact.lossy and fact.peak == 1]
+    if ones and form.cut and any(fact.peak > form.cut for fact in facts):
+        problem = f"{len(ones)} masks in {where} hold 0 and 1 among others that run to 255, the first being {ones[0]}"
+        raise UserError(problem, "Save them all in one form, or these would count as empty.", ones)
     borders = [fact.light_border for fact in facts if fact.light_border is not None]
     if object_is is None and borders and np.mean(borders) >= 0.8 and not form.ignores_255:
         raise UserError(

@@ -51,7 +51,7 @@ def select_for_training(root: Path, reading: Reading, instances: bool) -> Select
             selection.notes.append(
                 f"{found.name} has no split: {len(held)} of its {len(found.samples)} images are held out, by name"
             )
-    if not any(found.samples for found in selection.train):
+    if not selection.problems and not any(found.samples for found in selection.train):
         selection.problems.append(_nothing_found(layout, "training images", instances))
     return selection
 
@@ -85,10 +85,10 @@ def select_for_testing(
             selection.test += [replace(found, samples=fresh)] if fresh else []
             if left_out := len(found.samples) - len(fresh):
                 selection.notes.append(f"{left_out} images of {found.name} are left out, being training images")
-        if layout.sets and not selection.test and not selection.problems and not _only_plain(selection):
+        if layout.sets and not selection.test and not selection.problems and not _only_plain(layout):
             remedy = "Add other photos, or put these in a folder named test to score them all the same."
             selection.problems.append(UserError(f"the model was trained on every image in {root}", remedy))
-    if not any(found.samples for found in selection.test):
+    if not selection.problems and not any(found.samples for found in selection.test):
         selection.problems.append(_nothing_found(layout, "test or validation images", instances))
     return selection
 
@@ -100,8 +100,8 @@ def is_held_out(sample: Sample) -> bool:
 _PLAIN = "has plain masks, which do not tell instances apart, and is not used"
 
 
-def _only_plain(selection: Selection | Layout) -> bool:
-    return any(note.endswith(_PLAIN) for note in selection.notes)
+def _only_plain(layout: Layout) -> bool:
+    return any(note.endswith(_PLAIN) for note in layout.notes)
 
 
 def _usable(
@@ -123,7 +123,7 @@ def _usable(
         if identities and any(group.issuperset(identities) for group in earlier):
             if found.kind in {other.kind for other in chosen}:
                 selection.problems += found.problems
-            selection.notes.append(f"{found.source} is not used: its images are in another set")
+                selection.notes.append(f"{found.source} is not used: its images are in another set")
             continue
         if joined and identities and not earlier[0].isdisjoint(identities):
             fresh = [sample for sample, key in zip(found.samples, identities, strict=True) if key not in earlier[0]]

@@ -51,9 +51,11 @@ class CamoRunner(Runner):
 
     def build_model(self, model: Any) -> nn.Module:
         try:
-            return super().build_model(model).to(memory_format=torch.channels_last)
+            built = super().build_model(model)
         except (TypeError, ValueError, KeyError) as error:
             raise UserError(f"cannot build the model: {error}", "Check the config and the --cfg-options.") from None
+        built.data_preprocessor._non_blocking = True  # mmseg's has no such option
+        return built.to(memory_format=torch.channels_last)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         if self._train_loop is None or not self.distributed:

@@ -23,7 +23,7 @@ def choose_device(name: str | None) -> torch.device:
 
 def describe_device(device: torch.device, dtype: torch.dtype) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
-    threads = f", {torch.get_num_threads()} threads" * (device.type == "cpu")
+    threads = f", {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}" * (device.type == "cpu")
     return f"{name}{threads}; {type_name(dtype)}"
 
 

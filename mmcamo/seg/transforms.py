@@ -1,5 +1,7 @@
 """Pipeline steps for photos with masks."""
 
+import zlib
+
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import PackSegInputs
@@ -7,6 +9,7 @@ from mmseg.registry import TRANSFORMS
 
 from mmcamo.data.labels import read_labels
 from mmcamo.data.resizing import resize_labels, resize_photo
+from mmcamo.data.sets import Sample
 from mmcamo.loading import Results
 
 
@@ -20,15 +23,24 @@ class LoadCamoMask(BaseTransform):
 
     def __init__(self, for_scoring: bool = False) -> None:
         self.for_scoring = for_scoring
+        # Fitted masks compress to a kilobyte or two, and unpack far faster than their files decode.
+        self.fitted: dict[str, tuple[tuple[int, ...], bytes]] = {}
 
     def transform(self, results: Results) -> Results:
-        if "sample" in results:
+        if "sample" in results and self.for_scoring:
             labels = read_labels(results["sample"])
-            if self.for_scoring:
-                results.update(gt_seg_map=labels, ori_shape=labels.shape)
-            else:
-                results.update(gt_seg_map=resize_labels(labels, results["img"].shape), seg_fields=["gt_seg_map"])
+            results.update(gt_seg_map=labels, ori_shape=labels.shape)
+        elif "sample" in results:
+            results.update(gt_seg_map=self._fit(results["sample"], results["img"].shape[:2]), seg_fields=["gt_seg_map"])
         return results
+
+    def _fit(self, sample: Sample, shape: tuple[int, ...]) -> np.ndarray:
+        known_shape, packed = self.fitted.get(str(sample.image), (None, b""))
+        if known_shape == shape:
+            return np.frombuffer(bytearray(zlib.decompress(packed)), np.uint8).reshape(shape)
+        labels = np.ascontiguousarray(resize_labels(read_labels(sample), shape))
+        self.fitted[str(sample.image)] = shape, zlib.compress(labels.data, 1)
+        return labels
 
 
 @TRANSFORMS.register_module()

@@ -8,9 +8,8 @@ import pytest
 import torch
 from helpers import CONFIGS, TINY, blob, mmcamo, photo, read, run, save, tiny
 
-pytestmark = pytest.mark.stack
 
-
+@pytest.mark.stack
 def test_train_resume_and_test_through_mim(scenes, tmp_path):
     config, *options = tiny("dpsnet", scenes, "work")
     by_name = f"configs/{config.name}"  # no such file here, so mim looks in the package
@@ -21,6 +20,23 @@ def test_train_resume_and_test_through_mim(scenes, tmp_path):
     assert torch.load(tmp_path / "work/iter_3.pth", weights_only=True)["meta"]["iter"] == 3
     run("mim", "test", "mmcamo", by_name, "--checkpoint", "work/model.pth", "--data", scenes, cwd=tmp_path)
     assert read(tmp_path / "work_dirs/dpsnet_r18/metrics.json")["generated"]["images"] == 5
+
+
+@pytest.mark.stack
+def test_full_width_dcnet_does_not_hang_on_two_threads(scenes, tmp_path):
+    run(
+        "mmcamo",
+        "train",
+        "dcnet_r18.py",
+        "--data",
+        scenes,
+        "--steps",
+        1,
+        "--no-pretrained",
+        cwd=tmp_path,
+        OMP_NUM_THREADS="2",
+    )
+    assert (tmp_path / "work_dirs/dcnet_r18/model.pth").exists()
 
 
 def test_killed_while_saving(scenes, tmp_path):

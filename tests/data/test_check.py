@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import blob, mmcamo, photo, read, save, shared, white
+from helpers import blob, mmcamo, photo, read, run, save, shared, white
 from PIL import Image
 
 from mmcamo.data.copies import find_copies, perceptual_hash
@@ -24,6 +24,12 @@ def test_every_problem_at_once(tmp_path, capsys):
     assert len(findings["problems"]) == 3
     assert findings["sets"][0]["object_share"]["median"] == pytest.approx(blob().mean())
     assert Image.open(tmp_path / "sheet.png").width > 256
+
+
+def test_names_in_an_ascii_terminal(tmp_path):
+    save(tmp_path / "train/蟹/images/a.jpg", photo())
+    save(tmp_path / "train/蟹/masks/a.png", white(blob()))
+    assert r"\u87f9" in run("mmcamo", "check", ".", cwd=tmp_path, PYTHONIOENCODING="ascii").stdout
 
 
 def test_copy_among_the_test_images(tmp_path, scenes):

@@ -46,7 +46,7 @@ def select(root, instances=False, **reading):
         (
             ("COD/train/images", "COD/train/masks"),
             ("CHAMELEON/animals/images", "CHAMELEON/animals/masks"),
-            "CHAMELEON-animals",
+            "CHAMELEON",
         ),
     ],
 )

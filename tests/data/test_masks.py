@@ -68,6 +68,11 @@ def test_jpeg(tmp_path, stored):
     assert (read_labels(samples(tmp_path, [stored], "jpg")[0]) != MASK).mean() < 0.002
 
 
+def test_zero_and_one_among_soft_masks_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"hold 0 and 1.*1\.png"):
+        samples(tmp_path, [SOFT, MASK.astype(np.uint8)])
+
+
 def test_jpeg_of_small_ids_is_refused(tmp_path):
     with pytest.raises(UserError, match="as PNG"):
         samples(tmp_path, [IDS], "jpg")

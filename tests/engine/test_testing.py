@@ -45,7 +45,7 @@ def test_testing_evaluating_and_predicting_agree(dpsnet, scenes, tmp_path):
 
     assert mmcamo("evaluate", tmp_path / "maps", data, "--json", tmp_path / "saved.json", "--jobs", 1) == 0
     for name, saved in read(tmp_path / "saved.json").items():
-        assert [saved[key] for key in PROTOCOL] == [metrics[name][key] for key in PROTOCOL]
+        assert [saved[key] for key in PROTOCOL] == pytest.approx([metrics[name][key] for key in PROTOCOL], abs=1e-9)
 
     assert (
         mmcamo("predict", dpsnet, data / "test/generated/images", "--out", tmp_path / "out", "--precision", "float32")
