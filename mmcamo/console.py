@@ -31,10 +31,14 @@ def complain(error: object) -> None:
 
 
 class Progress:
-    """A bar with the time left; in a pipe or a log file, a line every few seconds."""
+    """A bar with the time left; in a pipe or a log file, a line every few seconds.
 
-    def __init__(self, label: str, total: int | None, done: int = 0) -> None:
+    Work that is known to be `long` also gets a line for its first and last step.
+    """
+
+    def __init__(self, label: str, total: int | None, done: int = 0, long: bool = False) -> None:
         self.label, self.total, self.done, self.first = label, total, done, done
+        self.always_shown = (done + 1, total) if long else ()
         self.started = self.printed = time.monotonic()
         self.bar = progress.Progress(
             progress.TextColumn(printable(label), markup=False),
@@ -55,7 +59,7 @@ class Progress:
         now = time.monotonic()
         if self.bar.console.is_terminal:
             self.bar.update(self.task, completed=self.done, detail=detail)
-        elif now - self.printed > 15:
+        elif now - self.printed > 15 or self.done in self.always_shown:
             self.printed = now
             line = f"{printable(self.label)} {self.done}"
             if self.total:

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple
 
-from mmcamo.data.sets import Split
+from mmcamo.data.sets import BENCHMARK_SIZES, Split
 
 # Earlier roles win: GT_Edge holds edges, and image_masks holds masks.
 ROLES = {
@@ -79,7 +79,8 @@ def place_of(path: PurePath) -> Place:
     """Read a path below the dataset's root. The deepest folder that names a role decides it."""
     at = max((index for index, part in enumerate(path.parts) if role_of(part)), default=len(path.parts))
     below = path.parts[at + 1 :]
-    kept = [*path.parts[: at + 1], *(part for part in below if split_of(part))]
+    telling = [part for part in below if split_of(part) or part.upper() in BENCHMARK_SIZES]
+    kept = [*path.parts[: at + 1], *telling]
     signature = [
         _SPLIT_OF.get(word, word)
         for index, part in enumerate(kept)
@@ -87,5 +88,5 @@ def place_of(path: PurePath) -> Place:
         if index != at or word in _SPLIT_OF or word not in _KNOWN
     ]
     role = role_of(path.parts[at]) if at < len(path.parts) else None
-    subfolder = PurePath(*(part for part in below if not split_of(part)))
+    subfolder = PurePath(*(part for part in below if part not in telling))
     return Place(role, split_of(*kept), PurePath(*kept), tuple(sorted(signature)), subfolder)

@@ -17,10 +17,10 @@ from mmcamo.stack.config_scope import allow_mmcamo_bases
 
 PACKAGES = {"mmseg": "mmcamo.seg", "mmdet": "mmcamo.det"}
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
-_DATASETS = ("CamoDataset", "CamoInstanceDataset")
+DATASET_TYPES = ("CamoDataset", "CamoInstanceDataset")
 _TEST_RESIZES = ("ResizePhoto", "FitPhoto")
 _SIZED = (*_TEST_RESIZES, "LoadPhoto", "ScaleCropPad", "ViTPyramid")
-_TIMM = ("TimmBackbone", "ViTPyramid")
+TIMM_TYPES = ("TimmBackbone", "ViTPyramid")
 
 
 def find_config(path: Path) -> Path:
@@ -66,13 +66,18 @@ def nodes(tree: Any) -> Iterator[dict[str, Any]]:
             yield from nodes(item)
 
 
+def type_name(node: dict[str, Any]) -> str:
+    """Without its scope."""
+    return str(node.get("type")).rpartition(".")[2]
+
+
 def nodes_of_type(tree: Any, *types: str) -> list[dict[str, Any]]:
-    return [node for node in nodes(tree) if str(node.get("type")).rpartition(".")[2] in types]
+    return [node for node in nodes(tree) if type_name(node) in types]
 
 
 def our_dataset(config: Config, loader: str) -> ConfigDict | None:
     dataset = (config.get(loader) or {}).get("dataset", {})
-    return dataset if dataset.get("type") in _DATASETS else None
+    return dataset if dataset.get("type") in DATASET_TYPES else None
 
 
 def data_source(dataset: ConfigDict) -> tuple[Path, Reading, bool]:
@@ -92,7 +97,7 @@ def apply_options(config: Config, options: Options) -> None:
         "instances_from_parts": options.instances_from_parts,
     }
     if given := {key: value for key, value in about_data.items() if value is not None}:
-        datasets = nodes_of_type(config, *_DATASETS)
+        datasets = nodes_of_type(config, *DATASET_TYPES)
         if not datasets:
             raise UserError(
                 "--data needs a config with one of our datasets", "Set this one's paths with --cfg-options."
@@ -137,7 +142,7 @@ def fit_detector(model: ConfigDict, classes: int, prototypes: int) -> None:
 
 def turn_off_downloads(model: dict[str, Any]) -> None:
     for node in nodes(model):
-        if node.get("type") in _TIMM:
+        if type_name(node) in TIMM_TYPES:
             node["pretrained"] = False
         elif node.get("pretrained"):
             node["pretrained"] = None

@@ -22,7 +22,7 @@ class ProgressHook(Hook):
         self.loss: float | None = None
 
     def before_train(self, runner: Runner) -> None:
-        self.bars.append(Progress("Step", runner.max_iters, runner.iter))
+        self.bars.append(Progress("Step", runner.max_iters, runner.iter, long=True))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         loss = float(outputs["loss"].detach())

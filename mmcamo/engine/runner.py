@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 
 from mmcamo.console import say
 from mmcamo.data.selection import Selection
-from mmcamo.engine.configs import LOADERS, as_text
+from mmcamo.engine.configs import DATASET_TYPES, LOADERS, as_text
 from mmcamo.engine.hooks import ProgressHook
 from mmcamo.engine.model_file import read_checkpoint
 from mmcamo.engine.options import Options
@@ -66,7 +66,7 @@ class CamoRunner(Runner):
 
     def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
         dataset = dataloader["dataset"]
-        if self.selection and dataset["type"] in ("CamoDataset", "CamoInstanceDataset"):
+        if self.selection and dataset["type"] in DATASET_TYPES:
             sets = getattr(self.selection, dataset.get("split", "train"))
             if sets and Path(dataset.get("data_root", "data")) == self.selection.root:
                 dataloader = {**dataloader, "dataset": DATASETS.build({**dataset, "sets": sets})}

@@ -112,6 +112,8 @@ def _fit_to_data(config: Config, options: Options) -> Selection | None:
     count_in_steps(config, options, len(samples))
     if not selection.val and configs.our_dataset(config, "val_dataloader"):
         config.update(val_dataloader=None, val_cfg=None, val_evaluator=None)
+        if options.show_dir:
+            selection.notes.append("with no validation set there is nothing for --show-dir; pass it to `mim test`")
     if instances:
         classes = class_names(selection.train)
         configs.set_classes(config, classes)

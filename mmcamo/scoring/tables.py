@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -41,16 +42,23 @@ class Table:
     rows: list[list[Cell]] = field(default_factory=list)
 
     def show(self, console: Console) -> None:
-        table = RichTable(
-            title=self.title or None, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
-        )
-        for index, column in enumerate(self.columns):
-            table.add_column(Text(column), justify="left" if index < self.labels else "right", no_wrap=True)
-        for row in self.rows:
-            table.add_row(*(Text(printable(cell.text), style="bold" if cell.best else "") for cell in row))
-        # Wider than the terminal if need be: a figure cut short would be a wrong figure.
-        table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-        Console(file=console.file, width=table.width, quiet=console.quiet, markup=False).print(table)
+        """In a narrow terminal the figures go on in a second table: one cut short would be a wrong figure."""
+        lines = [[*map(Cell, self.columns)], *self.rows]
+        widths = [max(cell_len(printable(cell.text)) for cell in column) + 2 for column in zip(*lines, strict=True)]
+        pages: list[list[int]] = [[*range(self.labels)]]
+        for index in range(self.labels, len(widths)):
+            too_wide = sum(widths[each] for each in [*pages[-1], index]) > console.width
+            if too_wide and console.is_terminal and len(pages[-1]) > self.labels:
+                pages.append([*range(self.labels)])
+            pages[-1].append(index)
+        console.print(f"\n{self.title}".rstrip(" "), end="\n" * bool(self.title), style="italic")
+        for page in pages:
+            table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+            for index in page:
+                table.add_column(Text(self.columns[index]), justify="left" if index < self.labels else "right")
+            for row in self.rows:
+                table.add_row(*(Text(printable(row[index].text), "bold" * row[index].best) for index in page))
+            Console(file=console.file, width=sum(widths), quiet=console.quiet).print(table, "")
 
     def markdown(self) -> str:
         def text(cell: Cell) -> str:

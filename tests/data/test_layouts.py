@@ -42,6 +42,7 @@ def select(root, instances=False, **reading):
         (("img_dir/train", "ann_dir/train"), ("img_dir/test", "ann_dir/test"), "test"),
         (("train_images", "train_masks"), ("test_images", "test_masks"), "test_images"),
         (("train", "train_masks"), ("test", "test_masks"), "test"),
+        (("images/train", "gt/train"), ("images/test/CAMO", "gt/test/CAMO"), "CAMO"),
         (("train", "train"), ("test", "test"), "test"),
         (
             ("COD/train/images", "COD/train/masks"),
