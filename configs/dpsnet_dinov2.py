@@ -1,7 +1,7 @@
 # The recommended start for a few dozen labelled photos: DPS-Net on DINOv2-S, in minutes on a laptop's CPU.
 _base_ = "_base_/dpsnet.py"
 
-size = 336
+size = 420
 model = dict(
     backbone=dict(
         type="ViTPyramid",
@@ -31,10 +31,11 @@ val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=500, val_interval=125)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=400, val_interval=100)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05),
-    paramwise_cfg=dict(custom_keys={"backbone": dict(lr_mult=0.02)}),
+    # A quick output layer lets the maps grow confident within so short a run.
+    paramwise_cfg=dict(custom_keys={"backbone": dict(lr_mult=0.02), "conv_seg": dict(lr_mult=10)}),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=20),

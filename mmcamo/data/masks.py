@@ -110,14 +110,20 @@ def has_soft_edges(values: np.ndarray) -> bool:
     return thin > 2 and 2 * thin > len(fringe)
 
 
+def _value_counts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype != np.uint8:
+        return np.unique(values, return_counts=True)
+    histogram, filled = np.zeros(256), np.count_nonzero(values)
+    if np.count_nonzero(values == 255) == filled:  # the usual mask, and a histogram's slowest case
+        histogram[[0, 255]] = values.size - filled, filled
+    else:
+        histogram = cv2.calcHist([values], [0], None, [256], [0, 256]).ravel()
+    return np.flatnonzero(histogram), histogram[histogram > 0]
+
+
 def mask_facts(mask: MaskFile) -> MaskFacts:
     values = mask.values
-    if values.dtype == np.uint8:
-        histogram = cv2.calcHist([values], [0], None, [256], [0, 256]).ravel()
-        present = np.flatnonzero(histogram)
-        counts = histogram[present]
-    else:
-        present, counts = np.unique(values, return_counts=True)
+    present, counts = _value_counts(values)
     between = (present != 0) & (present != 255)
     border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
     light = border == _WHITE if mask.storage == "colours" else border > present[-1] // 2

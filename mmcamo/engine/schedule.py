@@ -20,7 +20,7 @@ def count_in_steps(config: Config, options: Options, images: int) -> None:
     def interval(key: str, value: int, own_unit: int) -> int:
         if key in options.cfg_options:
             return value * (1 if options.steps else epoch if options.epochs else own_unit)
-        return max(round(value * own_unit * stretch), min(_LEAST_INTERVAL, value * own_unit))
+        return max(-(-value * own_unit * steps // planned), min(_LEAST_INTERVAL, value * own_unit))
 
     validate = interval("train_cfg.val_interval", loop.get("val_interval", planned // unit), unit)
     config.train_cfg = {"type": "StepLoop", "max_iters": steps, "val_interval": validate}

@@ -82,7 +82,10 @@ def _histograms(grey: np.ndarray, truth: np.ndarray) -> np.ndarray:
     for top in range(0, len(grey) if grey.size else 0, band):
         values, inside = grey[top : top + band], truth[top : top + band].view(np.uint8)
         counts[0] += cv2.calcHist([values], [0], None, [256], [0, 256]).ravel()
-        counts[1] += cv2.calcHist([values], [0], inside, [256], [0, 256]).ravel()
+        x, y, width, height = cv2.boundingRect(inside)
+        if width:
+            box = np.s_[y : y + height, x : x + width]
+            counts[1] += cv2.calcHist([values[box]], [0], inside[box], [256], [0, 256]).ravel()
     counts[0] -= counts[1]
     return counts
 

@@ -7,8 +7,8 @@ EPS = float(np.spacing(1))
 
 _RADIUS = 3
 _GAUSSIAN = cv2.getGaussianKernel(2 * _RADIUS + 1, 5, cv2.CV_32F)
-# A false alarm's weight is 2 - 2^(-distance / 5), which from here on is 2 to within 1e-7.
-_REACH = 112
+# A false alarm's weight is 2 - 2^(-distance / 5), and taking 2 from here on moves the score by under 5e-7.
+_REACH = 90
 # The steps to the nearest object pixel from within the Gaussian's reach. Ties fall as in SciPy's distance transform.
 _STEPS = np.array(sorted((y * y + x * x, x, y) for y in range(-4, 5) for x in range(-4, 5) if 0 < y * y + x * x <= 18))
 
@@ -45,9 +45,11 @@ def _missed(errors: np.ndarray, truth: np.ndarray) -> float:
         hit = framed.ravel().take(places + (y * framed.shape[1] + x))
         nearest[pending[hit]] = index
         pending, places = pending[~hit], places[~hit]
+        if not len(pending):
+            break
     errors[rows, columns] = errors[rows + _STEPS[nearest, 2], columns + _STEPS[nearest, 1]]
     smoothed = cv2.sepFilter2D(errors, -1, _GAUSSIAN, _GAUSSIAN, borderType=cv2.BORDER_CONSTANT)
-    return float(np.minimum(errors, smoothed, out=smoothed)[truth].sum(dtype=np.float64))
+    return float(cv2.mean(cv2.min(errors, smoothed), inside)[0] * cv2.countNonZero(inside))
 
 
 def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
@@ -57,5 +59,4 @@ def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
     np.minimum(distances, 2 * _REACH, out=distances)  # spares the exponential its slow, tiny numbers
     nearness = np.exp2(distances * np.float32(-0.2), out=distances)
     nearness *= cv2.LUT(grey, table)
-    nearness *= outside
-    return float(nearness.sum(dtype=np.float64))
+    return float(cv2.mean(nearness, outside)[0] * cv2.countNonZero(outside))

@@ -8,6 +8,8 @@ import pytest
 import torch
 from helpers import CONFIGS, TINY, blob, mmcamo, photo, read, run, save, tiny
 
+from mmcamo import Predictor
+
 
 @pytest.mark.stack
 def test_train_resume_and_test_through_mim(scenes, tmp_path):
@@ -123,3 +125,16 @@ def test_two_processes(model, scenes, tmp_path, request):
     )
     assert mmcamo(*test, tmp_path / "one") == 0
     assert read(tmp_path / "two/metrics.json") == read(tmp_path / "one/metrics.json")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_both_models_in_one_process(order, dpsnet, dcnet, scenes, tmp_path):
+    script = """
+import sys
+from mmcamo import Predictor
+predictors = [Predictor(model) for model in sys.argv[2:]]
+print(*(predictor(sys.argv[1]).mask.sum() for predictor in predictors))
+"""
+    models, scene = [dpsnet, dcnet][::order], scenes / "test/generated/images/scene-000.png"
+    areas = run(sys.executable, "-c", script, scene, *models, cwd=tmp_path).stdout.split()
+    assert list(map(int, areas)) == pytest.approx([Predictor(model)(scene).mask.sum() for model in models], rel=0.02)

@@ -57,7 +57,9 @@ def test_real_backbones(name, published):
     ]
 
 
-def test_compiles_without_a_graph_break():
-    model, images = configs.build_model("mmseg", tiny_config("dpsnet").model).eval(), torch.randn(2, 3, 64, 64)
+@pytest.mark.parametrize("backbone", ["test_resnet", "pvt_v2_b0"])
+def test_compiles_without_a_graph_break(backbone):
+    config = tiny_config("dpsnet", f"model.backbone.model_name={backbone}")
+    model, images = configs.build_model("mmseg", config.model).eval(), torch.randn(2, 3, 64, 64)
     compiled = torch.compile(lambda x: model.decode_head(model.backbone(x)), backend="eager", fullgraph=True)
     torch.testing.assert_close(compiled(images), model(images), atol=1e-4, rtol=1e-4)
