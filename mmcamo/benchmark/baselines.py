@@ -1,6 +1,7 @@
 """Our paths against what a user would otherwise run."""
 
 import shutil
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice
@@ -61,7 +62,8 @@ def dcnet_predicting(bench: Bench) -> Iterator[Comparison]:
     ours = _predictors(
         bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0
     )  # all ten masks, on both sides
-    stock = init_detector(_stock_mask2former(bench), device=str(bench.device))
+    with warnings.catch_warnings(record=True):  # it warns of having no checkpoint, and turns all warnings on
+        stock = init_detector(_stock_mask2former(bench), device=str(bench.device))
 
     def baseline() -> None:
         with DefaultScope.overwrite_default_scope("mmdet"):

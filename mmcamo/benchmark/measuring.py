@@ -1,5 +1,6 @@
 """Clocks and counters."""
 
+import os
 import statistics
 import time
 from collections import defaultdict
@@ -38,6 +39,7 @@ def peak_megabytes(job: Job, device: torch.device, held: Iterable[torch.Tensor] 
         job()
         peak = torch.cuda.max_memory_allocated() - before
     else:
+        os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler prints as it starts and stops
         with torch.autograd.profiler.profile(profile_memory=True) as profile:
             job()
         assert profile.kineto_results is not None

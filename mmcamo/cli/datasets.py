@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmcamo.cli.arguments import Commands, add_command, add_reading, positive, whole_number
-from mmcamo.errors import UserError
 
 if TYPE_CHECKING:
     from mmcamo.data.sets import Reading
@@ -47,8 +46,6 @@ def check(arguments: argparse.Namespace) -> int:
     from mmcamo.data.images import write_picture
     from mmcamo.files import write_json
 
-    if arguments.sheet and arguments.sheet.suffix.lower() not in (".jpg", ".png"):
-        raise UserError(f"cannot save a picture as {arguments.sheet}", "End its name in .jpg or .png.")
     instances = arguments.instances or bool(arguments.instances_from_parts)
     findings, selection = checker.check(arguments.root, _reading(arguments), instances)
     for each in findings["sets"]:
@@ -75,7 +72,8 @@ def check(arguments: argparse.Namespace) -> int:
     if arguments.sheet and (picture := checker.contact_sheet(selection)) is not None:
         write_picture(arguments.sheet, picture)
         say(str(arguments.sheet), "Sheet")
-    say("Training would refuse this dataset." if selection.problems else "Ready to train on.")
+    hint = "" if arguments.sheet else " To see the masks on the photos, add --sheet sheet.jpg."
+    say("Training would refuse this dataset." if selection.problems else f"Ready to train on.{hint}")
     return int(bool(selection.problems))
 
 

@@ -13,7 +13,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mmcamo.errors import UserError
 
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm"}
+WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+# HEIC needs a Pillow plugin; it is listed so that such a photo is reported and not passed over.
+PICTURE_SUFFIXES = {*WRITABLE_SUFFIXES, ".jfif", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
 MAX_PIXELS = 150_000_000
 
 # Pillow would warn about photos that are within our limit.
@@ -49,7 +51,11 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
         raise too_large from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         unknown = isinstance(error, UnidentifiedImageError)
-        reason = "it is empty or not a picture" if unknown else getattr(error, "strerror", None) or error
+        reason = (
+            "it is empty, or not a picture in a format that Pillow reads"
+            if unknown
+            else getattr(error, "strerror", None) or error
+        )
         raise UserError(f"cannot read {path}: {reason}", "Replace the file or remove it.") from None
 
 
@@ -145,6 +151,8 @@ def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:
     """Save RGB or grey bytes in the format that the suffix names."""
+    if path.suffix.lower() not in WRITABLE_SUFFIXES:
+        raise UserError(f"cannot save a picture as {path}", "End its name in .jpg or .png.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encode_picture(pixels, path.suffix))
 

@@ -37,7 +37,7 @@ class MaskFacts(NamedTuple):
     peak_below_255: int
     pixels_at_255: int
     pixels_between: int  # neither 0 nor 255
-    light_border: bool | None  # None for a mask of one value
+    light_border: bool | None  # None where the border says nothing, as in an all-white mask
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def mask_facts(mask: MaskFile) -> MaskFacts:
     between = (present != 0) & (present != 255)
     border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
     light = border == _WHITE if mask.storage == "colours" else border > present[-1] // 2
-    can_be_inverted = len(present) > 1 and mask.storage in ("grey", "colours")
+    can_be_inverted = (len(present) > 1 or not present[0]) and mask.storage in ("grey", "colours")
     return MaskFacts(
         str(mask.path),
         mask.storage,
@@ -137,7 +137,7 @@ def mask_facts(mask: MaskFile) -> MaskFacts:
         peak_below_255=int(present[between].max(initial=0)),
         pixels_at_255=int(counts[present == 255].sum()),
         pixels_between=int(counts[between].sum()),
-        light_border=bool(light.mean() > 0.6) if can_be_inverted else None,
+        light_border=bool(light.mean() > 0.75) if can_be_inverted else None,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mmcamo.data import rle
 from mmcamo.data.drawing import COLOURS, caption, paint, thumbnail
-from mmcamo.data.images import PICTURE_SUFFIXES, encode_picture, write_picture
+from mmcamo.data.images import encode_picture, write_picture
 from mmcamo.errors import UserError
 
 _MOST_CAPTIONS = 30
@@ -94,8 +94,6 @@ class Result:
     def save(self, path: str | Path) -> None:
         """Save the drawing."""
         path = Path(path)
-        if path.suffix.lower() not in PICTURE_SUFFIXES:
-            raise UserError(f"cannot save a picture as {path}", "End its name in .jpg or .png.")
         if self.source and path.exists() and self.source.exists() and path.samefile(self.source):
             raise UserError(f"{path} is the photo itself", "Choose another name.")
         write_picture(path, self.draw())

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from mmcamo.nn.frozen_norm import FoldingConv
 from mmcamo.nn.layers import BatchNorm2d, Linear
 from mmcamo.nn.precision import autocast_type
 from mmcamo.stack.packed_layers import PackedLayer, can_pack
@@ -30,7 +31,7 @@ def tune(network: nn.Module, device: torch.device, prepack: bool = True) -> nn.M
             remaining = [link for link in chain if not isinstance(getattr(*link), nn.Identity)]
             for first, second in pairwise(remaining):
                 if (
-                    type(getattr(*first)) in (nn.Conv2d, Linear)
+                    type(getattr(*first)) in (nn.Conv2d, FoldingConv, Linear)
                     and type(getattr(*second)) is nn.ReLU
                     and getattr(*first) in packed
                 ):

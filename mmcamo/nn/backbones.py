@@ -11,6 +11,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.errors import UserError
+from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
 from mmcamo.nn.precision import autocast_type
 
@@ -70,6 +71,8 @@ class TimmBackbone(_TimmNetwork):
         self.frozen_norms = [layer for layer in self.modules() if frozen_norm and isinstance(layer, nn.BatchNorm2d)]
         for layer in self.frozen_norms:
             layer.requires_grad_(False).eval()
+        if frozen_norm and timm.models.is_model_in_modules(model_name, ["resnet"]):
+            fold_frozen_norms(self.network)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         maps = self.network(self.prepare(images))

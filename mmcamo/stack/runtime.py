@@ -16,7 +16,7 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 64 << 20)
-        libc.mallopt(trim_threshold, 512 << 20)
+        libc.mallopt(trim_threshold, -1)  # never: the next step needs it all again
 
 
 def hide_dependency_warnings() -> None:

@@ -153,6 +153,7 @@ def test_named_test_set_is_scored_whole_and_its_overlap_counted(tmp_path):
         (lambda root: save(root / "train/images/a.png", photo()), r"more than one file.*a\.jpg and .*a\.png"),
         (lambda root: save(root / "train/masks/a_mask.png", white(blob())), "more than one file"),
         (lambda root: (root / "train/images/a.jpg").write_bytes(b""), r"cannot read .*a\.jpg"),
+        (lambda root: (root / "train/images/phone.HEIC").write_bytes(b"x"), r"no mask.*phone\.HEIC"),
         (lambda root: (root / "train/masks/a.png").write_bytes(b"x"), r"cannot read .*a\.png"),
         (lambda root: shutil.copytree(root / "train/masks", root / "train/GT"), "both"),
         (lambda root: shutil.rmtree(root / "train/masks"), "none of the 3 images"),

@@ -73,6 +73,10 @@ def test_zero_and_one_among_soft_masks_is_refused(tmp_path):
         samples(tmp_path, [SOFT, MASK.astype(np.uint8)])
 
 
+def test_one_close_up_among_empty_masks_is_not_ambiguous(tmp_path):
+    np.testing.assert_array_equal(read_labels(samples(tmp_path, [white(~MASK), 0 * IDS, 0 * IDS])[0]), ~MASK)
+
+
 def test_jpeg_of_small_ids_is_refused(tmp_path):
     with pytest.raises(UserError, match="as PNG"):
         samples(tmp_path, [IDS], "jpg")

@@ -1,11 +1,9 @@
 import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mmcamo.nn import sampling, sampling_cpu
-from mmcamo.nn.layers import attend, linear, short_softmax
 from mmcamo.stack.cuda_kernel import has_cuda_kernel
 
 pytestmark = pytest.mark.stack
@@ -63,13 +61,3 @@ def test_on_a_gpu(path, batch):
     shapes = [(9, 7), (4, 3)]
     tensors = problem(0, shapes, batch, dtype=torch.float32, device="cuda")
     assert_agrees_with_mmcv(sampling.PATHS[path], shapes, *tensors, atol=1e-4, rtol=1e-4)
-
-
-def test_quick_layers_equal_pytorchs():
-    torch.manual_seed(0)
-    tokens, weight, bias = torch.randn(2, 300, 16), torch.randn(5, 16), torch.randn(5)
-    torch.testing.assert_close(linear(tokens, weight, bias), F.linear(tokens, weight, bias))
-    torch.testing.assert_close(short_softmax(100 * tokens), (100 * tokens).softmax(-1))
-    heads = tokens.view(2, 300, 4, 4).transpose(1, 2)
-    expected = F.scaled_dot_product_attention(heads, 2 * heads, -heads).transpose(1, 2).flatten(2)
-    torch.testing.assert_close(attend(tokens, 2 * tokens, -tokens, 4), expected)

@@ -9,7 +9,7 @@ from mmdet.registry import MODELS
 from mmengine import ConfigDict
 from torch import Tensor, nn
 
-from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
+from mmcamo.nn.layers import adopt_layers, pixel_centres, relu_dropout, resize, short_softmax, to_maps, to_tokens
 from mmcamo.nn.precision import autocast, autocast_type, widened
 from mmcamo.nn.sampling import Shapes, sample_deformable
 
@@ -51,8 +51,6 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
         for module in self.modules():
             if isinstance(module, nn.Linear):  # mmcv's own subclass only adds support for empty batches
                 module.__class__ = nn.Linear
-            elif isinstance(module, nn.ReLU):  # in place on a view, it would make the backward pass copy it all
-                module.inplace = False
         adopt_layers(self)
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -77,7 +75,7 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
 
         for layer in self.encoder.layers:
             tokens = layer.norms[0](tokens + _attend(layer.self_attn, tokens, positions, centres, pixel_sizes, shapes))
-            tokens = layer.norms[1](tokens + layer.ffn.layers(tokens))
+            tokens = layer.norms[1](tokens + _feed_forward(layer.ffn.layers, tokens))
 
         fused, start = [], 0
         for height, width in shapes:
@@ -87,6 +85,13 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
         lateral = self.lateral_convs[0](levels[0])
         finest = self.output_convs[0](lateral + resize(fused[-1].to(lateral.dtype), lateral.shape[2:]))
         return self.mask_feature(finest), fused
+
+
+def _feed_forward(layers: Any, tokens: Tensor) -> Tensor:
+    if not layers.training:
+        return layers(tokens)
+    (widen, _, dropout), narrow, last_dropout = layers
+    return last_dropout(narrow(relu_dropout(widen(tokens), dropout.p)))
 
 
 def _attend(
