@@ -161,7 +161,7 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
     folder.mkdir()
     for index, sample in enumerate(islice(cycle(bench.samples), 200)):
         shutil.copyfile(str(sample.image), folder / f"{index}{Path(str(sample.image)).suffix}")
-    predictor = Predictor(bench.model_file(bench.config("dpsnet_pvt")), str(bench.device), compile=bench.compile)
+    predictor = Predictor(bench.model_file(bench.config("dpsnet_res2net")), str(bench.device), compile=bench.compile)
     inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
     predictor.backend(*inputs)
 
@@ -174,5 +174,5 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
 
     seconds = interleaved({"model": model_alone, "files": survey}, 1, warm_ups=0)
     yield Comparison(
-        "predict with dpsnet_pvt, 200 photos written", "the model alone", seconds["files"], seconds["model"]
+        "predict with dpsnet_res2net, 200 photos written", "the model alone", seconds["files"], seconds["model"]
     )

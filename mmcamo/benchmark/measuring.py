@@ -50,8 +50,11 @@ def peak_megabytes(job: Job, device: torch.device, held: Iterable[torch.Tensor] 
 
 def multiply_adds(job: Job) -> float:
     """Of convolutions and matrix products, by PyTorch's counter. The papers' FLOPs count these too."""
+    fused = torch.backends.cuda.flash_sdp_enabled()
+    torch.backends.cuda.enable_flash_sdp(False)  # also a CPU's fused attention, which the counter cannot see into
     with FlopCounterMode(display=False) as counter:
         job()
+    torch.backends.cuda.enable_flash_sdp(fused)
     return counter.get_total_flops() / 2
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
 from mmcamo.benchmark.bench import Bench
@@ -34,8 +33,8 @@ def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
     backend = predictor.backend
     inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
     plain_network, _ = as_network(*load_model(model_file))
-    with torch.no_grad():
-        cost = multiply_adds(lambda: plain_network(*(each[:1] for each in inputs)))
+    plain_network.requires_grad_(False)
+    cost = multiply_adds(lambda: plain_network(*(each[:1] for each in inputs)))
 
     def predict() -> None:
         backend(*inputs)

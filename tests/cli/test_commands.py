@@ -42,6 +42,16 @@ def test_reproduce_prints_ours_beside_the_published(scenes, tmp_path, capsys, mo
     assert said.count("Resume") == 2
 
 
+def test_benchmark_measures_dcnet(tmp_path):
+    assert mmcamo("benchmark", "dcnet_r18.py", "--size", 64, "--repeats", 1, "--json", tmp_path / "b.json") == 0
+    assert read(tmp_path / "b.json")["models"]["dcnet_r18"]["predicting"]["time_by_part"].keys() == {
+        "backbone",
+        "neck",
+        "pixel decoder",
+        "ICS decoder",
+    }
+
+
 def test_benchmark_counts_what_a_model_holds(tmp_path):
     assert (
         mmcamo(
