@@ -24,6 +24,7 @@ from mmcamo.inference.records import CsvWriter, Record, coco_file, csv_file
 from mmcamo.inference.result import Result
 from mmcamo.inference.video import VideoReader, VideoWriter
 from mmcamo.parallel import cores, in_threads
+from mmcamo.stack.runtime import release_freed_memory
 
 _LARGE = 16_000_000  # pixels, from which a photo is handled alone
 
@@ -83,7 +84,10 @@ class Survey:
             return None
 
     def _write(self, predicted: tuple[Input, Callable[[], Result]]) -> Record:
-        photo, result = predicted[0], predicted[1]()
+        photo, finish = predicted
+        if _is_large(photo):
+            release_freed_memory()
+        result = finish()
         write_picture(self.out / "masks" / f"{photo.name}.png", result.mask.view(np.uint8) * np.uint8(255))
         if result.probabilities is not None:
             write_picture(self.out / "maps" / f"{photo.name}.png", cv2.convertScaleAbs(result.probabilities, alpha=255))

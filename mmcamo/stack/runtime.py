@@ -19,6 +19,12 @@ def reuse_freed_memory() -> None:
         libc.mallopt(trim_threshold, -1)  # never: the next step needs it all again
 
 
+def release_freed_memory() -> None:
+    """Give it back all the same, before work whose arrays are too large to reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def hide_dependency_warnings() -> None:
     """OpenMMLab calls much that its own dependencies now warn about. This can go when it catches up."""
     for category in (DeprecationWarning, FutureWarning):
