@@ -84,7 +84,10 @@ def test(arguments: argparse.Namespace) -> None:
     if options.report and not options.out:
         options.out = options.report / "predictions"
     metrics, sets = testing.test(options)
-    summary_table({"ours": metrics}).show(console)
+    if metrics:
+        summary_table({"ours": metrics}).show(console)
+    else:
+        say("the config's metric gave no scores", "Note")
     if options.report and sets:
         from mmcamo.scoring.report import write_report
 

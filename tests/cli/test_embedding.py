@@ -67,6 +67,8 @@ def test_dcnet_on_a_stock_dataset(project):
         save(project / f"coco/images/{name}.jpg", photo())
         write(project / f"coco/{split}.json", {**content, "info": {}})
     offline = ["model.backbone.pretrained=False", "model.neck.backbone.pretrained=False", "param_scheduler=None"]
+    # A first step at the full rate can leave every mask empty, and CocoMetric then reports nothing.
+    offline.append("optim_wrapper.optimizer.lr=1e-7")
     run("mim", "train", "mmdet", "dcnet_coco.py", *SHORT, *offline, cwd=project)
     assert mmcamo("test", "dcnet_coco.py", "work_dirs/dcnet_coco/iter_1.pth") == 0
     assert "segm_mAP" in read(project / "work_dirs/dcnet_coco/metrics.json")["coco"]

@@ -122,6 +122,7 @@ def test_two_processes(model, scenes, tmp_path, request):
         *test,
         "two",
         cwd=tmp_path,
+        OMP_NUM_THREADS=str(torch.get_num_threads()),  # PyTorch's sums depend on it
     )
     assert mmcamo(*test, tmp_path / "one") == 0
     assert read(tmp_path / "two/metrics.json") == read(tmp_path / "one/metrics.json")
