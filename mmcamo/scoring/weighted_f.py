@@ -49,7 +49,7 @@ def _missed(errors: np.ndarray, truth: np.ndarray) -> float:
             break
     errors[rows, columns] = errors[rows + _STEPS[nearest, 2], columns + _STEPS[nearest, 1]]
     smoothed = cv2.sepFilter2D(errors, -1, _GAUSSIAN, _GAUSSIAN, borderType=cv2.BORDER_CONSTANT)
-    return float(cv2.mean(cv2.min(errors, smoothed), inside)[0] * cv2.countNonZero(inside))
+    return float(np.minimum(errors, smoothed, out=smoothed)[truth].sum(dtype=np.float64))
 
 
 def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
@@ -57,6 +57,9 @@ def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
     outside = 1 - inside
     distances = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     np.minimum(distances, 2 * _REACH, out=distances)  # spares the exponential its slow, tiny numbers
+    # OpenCV's last digits depend on its number of threads. The squares are whole numbers, so rounding them settles it.
+    np.sqrt(np.rint(np.square(distances, out=distances), out=distances), out=distances)
     nearness = np.exp2(distances * np.float32(-0.2), out=distances)
     nearness *= cv2.LUT(grey, table)
-    return float(cv2.mean(nearness, outside)[0] * cv2.countNonZero(outside))
+    nearness *= outside
+    return float(nearness.sum(dtype=np.float64))

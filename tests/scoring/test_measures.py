@@ -69,6 +69,18 @@ def test_agrees_on_real_maps_and_masks():
         assert_agrees([(photo, cv2.imread(str(path), 0) > 128)])
 
 
+def test_scores_do_not_depend_on_opencvs_threads():
+    random, threads = np.random.default_rng(0), cv2.getNumThreads()
+    for side in (40, 96, 300, 700):
+        grey, truth = random.integers(0, 256, (side, side), np.uint8), random.random((side, side)) < 20 / side**2
+        scores = []
+        for count in (0, 1, 4):
+            cv2.setNumThreads(count)
+            scores.append(score_map(grey, truth).values)
+        cv2.setNumThreads(threads)
+        assert scores[0] == scores[1] == scores[2]
+
+
 def test_agrees_with_matlab(tmp_path):
     root = shared("data/codtoolbox")
     assert mmcamo("evaluate", root / "pred", root / "gt", "--json", tmp_path / "scores.json") == 0
