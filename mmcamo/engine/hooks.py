@@ -18,16 +18,17 @@ class ProgressHook(Hook):
     priority = "LOW"
 
     def __init__(self) -> None:
-        self.bars: list[Progress] = []
+        self.bar: Progress | None = None
         self.loss: float | None = None
 
     def before_train(self, runner: Runner) -> None:
-        self.bars.append(Progress("Step", runner.max_iters, runner.iter, long=True))
+        self.bar = Progress("Step", runner.max_iters, runner.iter, long=True)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         loss = float(outputs["loss"].detach())
         self.loss = loss if self.loss is None else 0.9 * self.loss + 0.1 * loss
-        self.bars[0].advance(f"loss {self.loss:.3f}")
+        assert self.bar is not None
+        self.bar.advance(f"loss {self.loss:.3f}")
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
         headline = ("S", "MAE", "Dice", "AP", "AP50", "mIoU", "segm_mAP")
@@ -35,14 +36,15 @@ class ProgressHook(Hook):
         say(f"step {runner.iter}: {', '.join(shown)}", "Validate")
 
     def before_test(self, runner: Runner) -> None:
-        self.bars.append(Progress("Testing", len(runner.test_dataloader)))
+        self.bar = Progress("Testing", len(runner.test_dataloader))
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self.bars[0].advance()
+        assert self.bar is not None
+        self.bar.advance()
 
     def close(self) -> None:
-        while self.bars:
-            self.bars.pop().close()
+        if self.bar is not None:
+            self.bar.close()
 
 
 class FiniteLossHook(Hook):

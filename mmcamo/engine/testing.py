@@ -136,7 +136,8 @@ def direct_outputs(
         if folder is None:
             continue
         for found in selection.test if selection else ():
-            inputs = {path.parent.resolve() for each in found.samples for path in (each.image, each.mask) if path}
+            parents = {path.parent for each in found.samples for path in (each.image, each.mask) if path}
+            inputs = {parent.resolve() for parent in parents}
             if (folder / found.name).resolve() in inputs or (
                 folder / f"{found.name}.json"
             ).resolve() == found.source.resolve():
