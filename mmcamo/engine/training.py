@@ -27,10 +27,8 @@ from mmcamo.errors import UserError
 from mmcamo.files import write_text
 from mmcamo.parallel import in_threads
 from mmcamo.stack.checkpoints import PlainCheckpointHook, plain
-from mmcamo.stack.onednn import without_hanging_onednn
 
 
-@without_hanging_onednn()
 def train(options: Options) -> Path:
     """Returns the model file."""
     config = _configured(options)
