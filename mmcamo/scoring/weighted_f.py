@@ -10,7 +10,10 @@ _GAUSSIAN = cv2.getGaussianKernel(2 * _RADIUS + 1, 5, cv2.CV_32F)
 # A false alarm's weight is 2 - 2^(-distance / 5), and taking 2 from here on moves the score by under 5e-7.
 _REACH = 90
 # The steps to the nearest object pixel from within the Gaussian's reach. Ties fall as in SciPy's distance transform.
-_STEPS = np.array(sorted((y * y + x * x, x, y) for y in range(-4, 5) for x in range(-4, 5) if 0 < y * y + x * x <= 18))
+_STEPS = np.array(sorted((y * y + x * x, x, y) for y in range(-4, 5) for x in range(-4, 5) if x or y))
+# For each of the nine columns around a pixel, and each pattern of nine object pixels in it: the first step to hit.
+_HITS = (_STEPS[:, 1] == np.arange(-4, 5)[:, None, None]) & (np.arange(512)[:, None] >> (_STEPS[:, 2] + 4) & 1 == 1)
+_FIRST_STEP = np.where(_HITS.any(-1), _HITS.argmax(-1), len(_STEPS)).astype(np.uint8)
 
 
 def weighted_f(grey: np.ndarray, levels: np.ndarray, truth: np.ndarray, background_sum: float) -> float:
@@ -22,7 +25,10 @@ def weighted_f(grey: np.ndarray, levels: np.ndarray, truth: np.ndarray, backgrou
     missed = _missed(cv2.LUT(grey[near], 1 - table), truth[near])
     false_alarms = 2 * background_sum
     if background_sum:
-        false_alarms -= _discount(grey[_around(box, _REACH)], table, inside[_around(box, _REACH)])
+        reach = _around(box, _REACH)
+        # Most maps are 0 far from the object, where distances then do not matter.
+        marked = _around(cv2.boundingRect(grey[reach] | inside[reach]), 0)
+        false_alarms -= _discount(grey[reach][marked], table, inside[reach][marked])
     area = np.count_nonzero(truth[near])
     recall, precision = 1 - missed / area, (area - missed) / (area - missed + false_alarms + EPS)
     return 2 * recall * precision / (recall + precision + EPS)
@@ -38,18 +44,18 @@ def _missed(errors: np.ndarray, truth: np.ndarray) -> float:
     inside = np.ascontiguousarray(truth).view(np.uint8)
     rim = cv2.dilate(inside, np.ones((2 * _RADIUS + 1,) * 2, np.uint8)) > inside
     rows, columns = np.divmod(np.flatnonzero(rim), rim.shape[1])
-    framed = np.pad(truth, 4)
-    pending, places = np.arange(len(rows)), (rows + 4) * framed.shape[1] + columns + 4
-    nearest = np.zeros(len(rows), np.intp)
-    for index, (_, x, y) in enumerate(_STEPS.tolist()):
-        hit = framed.ravel().take(places + (y * framed.shape[1] + x))
-        nearest[pending[hit]] = index
-        pending, places = pending[~hit], places[~hit]
-        if not len(pending):
-            break
-    errors[rows, columns] = errors[rows + _STEPS[nearest, 2], columns + _STEPS[nearest, 1]]
+    _, right, down = _STEPS[_nearest_steps(inside, rows, columns)].T
+    errors[rows, columns] = errors[rows + down, columns + right]
     smoothed = cv2.sepFilter2D(errors, -1, _GAUSSIAN, _GAUSSIAN, borderType=cv2.BORDER_CONSTANT)
-    return float(np.minimum(errors, smoothed, out=smoothed)[truth].sum(dtype=np.float64))
+    return cv2.mean(np.minimum(errors, smoothed, out=smoothed), inside)[0] * np.count_nonzero(truth)
+
+
+def _nearest_steps(inside: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For each of these pixels, the first of _STEPS that lands on the object."""
+    framed = cv2.copyMakeBorder(inside, 0, 0, 4, 4, cv2.BORDER_CONSTANT, value=0)
+    patterns = cv2.sepFilter2D(framed, cv2.CV_16S, np.ones(1), 2.0 ** np.arange(9), borderType=cv2.BORDER_CONSTANT)
+    places = rows * framed.shape[1] + columns
+    return np.min([first.take(patterns.take(places + column)) for column, first in enumerate(_FIRST_STEP)], axis=0)
 
 
 def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
@@ -61,5 +67,4 @@ def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
     np.sqrt(np.rint(np.square(distances, out=distances), out=distances), out=distances)
     nearness = np.exp2(distances * np.float32(-0.2), out=distances)
     nearness *= cv2.LUT(grey, table)
-    nearness *= outside
-    return float(nearness.sum(dtype=np.float64))
+    return cv2.mean(nearness, outside)[0] * np.count_nonzero(outside)
