@@ -18,10 +18,14 @@ def cores() -> int:
 
 
 def in_threads(
-    work: Callable[[T], R], items: Iterable[T], jobs: int | None = None, ahead: int | None = None
+    work: Callable[[T], R],
+    items: Iterable[T],
+    jobs: int | None = None,
+    ahead: int | None = None,
+    start: Callable[[], None] | None = None,
 ) -> Iterator[R]:
     jobs = jobs or cores()
-    return _in_order(ThreadPoolExecutor(jobs), work, items, ahead or 4 * jobs)
+    return _in_order(ThreadPoolExecutor(jobs, initializer=start), work, items, ahead or 4 * jobs)
 
 
 def in_processes(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> Iterator[R]:

@@ -4,12 +4,13 @@ Threads decode ahead of the model and write behind it, a few photos at a time.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -24,8 +25,10 @@ from mmcamo.inference.records import CsvWriter, Record, coco_file, csv_file
 from mmcamo.inference.result import Result
 from mmcamo.inference.video import VideoReader, VideoWriter
 from mmcamo.parallel import cores, in_threads
+from mmcamo.stack.openmp import use_one_core_in_this_thread
 from mmcamo.stack.runtime import release_freed_memory
 
+T = TypeVar("T")
 _LARGE = 16_000_000  # pixels, from which a photo is handled alone
 
 
@@ -41,7 +44,7 @@ class Tally:
 class Survey:
     def __init__(self, predictor: Predictor, out: Path) -> None:
         self.predictor, self.out, self.classes = predictor, out, predictor.facts.classes
-        self.jobs, self.tally = min(cores(), 8), Tally()
+        self.tally = Tally()
 
     def run(self, given: Sequence[Path]) -> Tally:
         inputs, self.tally.passed_over = plan_outputs(given, self.out)
@@ -72,8 +75,8 @@ class Survey:
     def _photos(self, photos: list[Input]) -> Iterator[Record]:
         for large, group in groupby(photos, _is_large):
             for some in ([each] for each in group) if large else [list(group)]:
-                loaded = filter(None, in_threads(self._load, some, self.jobs, ahead=self.jobs))
-                yield from in_threads(self._write, self.predictor.run(loaded), self.jobs, ahead=self.jobs)
+                loaded = filter(None, _beside_the_model(self._load, some))
+                yield from _beside_the_model(partial(self._write, large), self.predictor.run(loaded))
         self.tally.failures.sort(key=lambda failure: failure[0].file_name)
 
     def _load(self, photo: Input) -> Any:
@@ -83,9 +86,9 @@ class Survey:
             self.tally.failures.append((photo, error))
             return None
 
-    def _write(self, predicted: tuple[Input, Callable[[], Result]]) -> Record:
+    def _write(self, large: bool, predicted: tuple[Input, Callable[[], Result]]) -> Record:
         photo, finish = predicted
-        if _is_large(photo):
+        if large:
             release_freed_memory()
         result = finish()
         write_picture(self.out / "masks" / f"{photo.name}.png", result.mask.view(np.uint8) * np.uint8(255))
@@ -101,8 +104,8 @@ class Survey:
             return Record.of(result, self.classes, **columns), result.draw()
 
         reader = VideoReader(video.path)
-        loaded = in_threads(lambda each: (each[:2], *self.predictor.load(each[2])), reader, self.jobs, ahead=self.jobs)
-        drawn = in_threads(draw, self.predictor.run(loaded), self.jobs, ahead=self.jobs)
+        loaded = _beside_the_model(lambda each: (each[:2], *self.predictor.load(each[2])), reader)
+        drawn = _beside_the_model(draw, self.predictor.run(loaded))
         with (
             closing(VideoWriter(self.out / "overlays" / f"{video.name}.mp4", reader.rate)) as writer,
             coco_file(self.out / "videos" / f"{video.name}.json", self.classes) as coco,
@@ -114,6 +117,11 @@ class Survey:
                 self.tally.frames += 1
                 self.tally.with_objects += bool(record.annotations)
         reader.check_whole()
+
+
+def _beside_the_model(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    jobs = min(cores(), 8)
+    return in_threads(work, items, jobs, ahead=jobs, start=use_one_core_in_this_thread)
 
 
 def _is_large(photo: Input) -> bool:

@@ -1,17 +1,26 @@
-"""Keep OpenMP from running PyTorch's kernels on fewer threads than they plan for.
-
-An OpenCV built on OpenMP, as conda-forge's is, lets the shared runtime drop threads whenever the machine is busy.
-Sums then change their order from run to run, and oneDNN waits for the missing threads for ever. This can go when
-OpenCV stops calling `omp_set_dynamic` at import.
-"""
+"""Settings of the OpenMP runtime under PyTorch, for which PyTorch has no functions. Each can go when it has."""
 
 import ctypes
 
-import cv2  # noqa: F401  # first, or a later import would undo the setting
+import cv2  # noqa: F401  # first, or a later import would undo `keep_all_threads`
 import torch
 
 
 def keep_all_threads() -> None:
+    """An OpenCV built on OpenMP, as conda-forge's is, lets the runtime drop threads whenever the machine is busy.
+
+    PyTorch's sums then change their order from run to run, and oneDNN waits for the missing threads for ever.
+    """
+    _call("omp_set_dynamic", 0)
+
+
+def use_one_core_in_this_thread() -> None:
+    """Or each helper thread starts a team of its own, and with so many the model's team sleeps between kernels."""
+    torch.get_num_threads()  # PyTorch sets a thread up at its first use, which would undo the next line
+    _call("omp_set_num_threads", 1)
+
+
+def _call(function: str, argument: int) -> None:
     # Looked up through PyTorch's own library, to reach the runtime that it is linked to, if any.
-    if set_dynamic := getattr(ctypes.CDLL(torch._C.__file__), "omp_set_dynamic", None):
-        set_dynamic(0)
+    if found := getattr(ctypes.CDLL(torch._C.__file__), function, None):
+        found(argument)
