@@ -66,13 +66,12 @@ def nodes(tree: Any) -> Iterator[dict[str, Any]]:
             yield from nodes(item)
 
 
-def type_name(node: dict[str, Any]) -> str:
-    """Without its scope."""
+def unscoped_type(node: dict[str, Any]) -> str:
     return str(node.get("type")).rpartition(".")[2]
 
 
 def nodes_of_type(tree: Any, *types: str) -> list[dict[str, Any]]:
-    return [node for node in nodes(tree) if type_name(node) in types]
+    return [node for node in nodes(tree) if unscoped_type(node) in types]
 
 
 def our_dataset(config: Config, loader: str) -> ConfigDict | None:
@@ -142,7 +141,7 @@ def fit_detector(model: ConfigDict, classes: int, prototypes: int) -> None:
 
 def turn_off_downloads(model: dict[str, Any]) -> None:
     for node in nodes(model):
-        if type_name(node) in TIMM_TYPES:
+        if unscoped_type(node) in TIMM_TYPES:
             node["pretrained"] = False
         elif node.get("pretrained"):
             node["pretrained"] = None

@@ -10,7 +10,7 @@ from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
-from mmcamo.nn.precision import has_native_bfloat16
+from mmcamo.nn.precision import has_native_bfloat16, mixed_type
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -51,8 +51,6 @@ def configure_optimiser(config: Config, amp: bool | None, device: torch.device) 
         wrapper.optimizer.setdefault("fused", True)
     if not amp:
         return torch.float16 if wrapper.get("type") == "AmpOptimWrapper" else torch.float32
-    if device.type == "cuda" and not has_native_bfloat16(device):
-        wrapper.type = "AmpOptimWrapper"
-        return torch.float16
-    wrapper.type = "Bfloat16OptimWrapper"
-    return torch.bfloat16
+    dtype = mixed_type(device)
+    wrapper.type = "AmpOptimWrapper" if dtype == torch.float16 else "Bfloat16OptimWrapper"
+    return dtype

@@ -15,7 +15,7 @@ from mmcamo.engine.options import Options
 from mmcamo.engine.runner import CamoRunner, say_data, say_device, say_model, start_device
 from mmcamo.errors import UserError, first_few
 from mmcamo.files import make_output_folder, write_json
-from mmcamo.nn.precision import autocast, choose_precision
+from mmcamo.nn.precision import autocast, mixed_type
 from mmcamo.scoring.results import Scores
 
 
@@ -26,9 +26,7 @@ def test(options: Options) -> tuple[dict[str, dict[str, Any]], dict[str, Scores]
     weights, description = weights_in(content, options.checkpoint), description_in(content, options.checkpoint)
     config = _configured(options, description)
     device = start_device(config, options)
-    dtype = torch.float32
-    if options.amp:
-        dtype = torch.bfloat16 if device.type == "cpu" else choose_precision("auto", device)
+    dtype = mixed_type(device) if options.amp else torch.float32
     selection = _select(config, description)
     direct_outputs(config, "test_evaluator", options.out, options.show_dir, selection)
 

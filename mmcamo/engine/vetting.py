@@ -11,7 +11,7 @@ from typing import Any
 
 from mmengine.registry import Registry
 
-from mmcamo.engine.configs import PACKAGES, TIMM_TYPES, nodes, turn_off_downloads, type_name
+from mmcamo.engine.configs import PACKAGES, TIMM_TYPES, nodes, turn_off_downloads, unscoped_type
 from mmcamo.errors import UserError
 
 # Registered parts that fetch or unpickle files even when they are given no path.
@@ -45,7 +45,7 @@ def vetted(model: dict[str, Any], scope: str, path: Path) -> dict[str, Any]:
             elif key == "_scope_":
                 if value not in (scope, "mmengine"):
                     raise refuse(f"the package {value!r}")
-            elif type_name(node) in TIMM_TYPES and key not in _TIMM_SETTINGS:
+            elif unscoped_type(node) in TIMM_TYPES and key not in _TIMM_SETTINGS:
                 raise refuse(f"the timm option {key!r}")
             elif not _is_inert(value, r"\w[\w.]*" if key == "model_name" else r"[\w+-]*"):
                 raise refuse(f"a path, a URL or code ({key}={value!r:.80})")

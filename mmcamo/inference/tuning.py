@@ -9,12 +9,14 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from mmcamo.inference.winograd import WinogradLayer
 from mmcamo.nn.frozen_norm import FoldingConv
 from mmcamo.nn.layers import BatchNorm2d, Linear
-from mmcamo.nn.precision import autocast_type
+from mmcamo.stack.autocast import autocast_type
 from mmcamo.stack.packed_layers import PackedLayer, can_pack
 
 _Link = tuple[nn.Module, str]  # a layer's owner and its name there
+_ACTIVATIONS = {nn.ReLU: "relu", nn.GELU: "gelu"}
 
 
 def tune(network: nn.Module, device: torch.device, prepack: bool = True) -> nn.Module:
@@ -24,19 +26,10 @@ def tune(network: nn.Module, device: torch.device, prepack: bool = True) -> nn.M
         _fold(getattr(*conv), norm)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if prepack and device.type == "cpu" and can_pack():
-        packed = {
-            layer: _pack(layer) for layer in network.modules() if type(layer) is Linear or _is_ordinary_conv(layer)
-        }
+        layers = [layer for layer in network.modules() if type(layer) is Linear or _is_ordinary_conv(layer)]
+        packed = {layer: _pack(layer) for layer in layers}
         for chain in chains:
-            remaining = [link for link in chain if not isinstance(getattr(*link), nn.Identity)]
-            for first, second in pairwise(remaining):
-                if (
-                    type(getattr(*first)) in (nn.Conv2d, FoldingConv, Linear)
-                    and type(getattr(*second)) is nn.ReLU
-                    and getattr(*first) in packed
-                ):
-                    packed[getattr(*first)].relu = True
-                    setattr(*second, nn.Identity())
+            _fuse_activations(chain, packed)
     return network
 
 
@@ -48,6 +41,8 @@ def _chains(module: nn.Module) -> Iterator[list[_Link]]:
         ("timm.models.resnet", "BasicBlock"): ["conv1 bn1 act1", "conv2 bn2"],
         ("timm.models.resnet", "Bottleneck"): ["conv1 bn1 act1", "conv2 bn2 act2", "conv3 bn3"],
         ("timm.models.res2net", "Bottle2neck"): ["conv1 bn1", "conv3 bn3"],
+        ("timm.models.pvt_v2", "MlpWithDepthwiseConv"): ["dwconv act"],
+        ("timm.layers.mlp", "Mlp"): ["fc1 act"],
     }.get(kind, [])
     if type(module).forward is nn.Sequential.forward:
         names = [" ".join(module._modules)]
@@ -83,9 +78,23 @@ def _fold(conv: Any, link: _Link) -> None:
 
 
 def _pack(layer: Any) -> PackedLayer:
-    packed = PackedLayer(layer, partial(autocast_type, torch.device("cpu")))
-    if isinstance(layer, nn.Conv2d):
-        layer._conv_forward = packed.convolve  # type: ignore[method-assign,assignment]
+    settings = lambda: layer.weight, layer.bias, partial(autocast_type, torch.device("cpu"))
+    if type(layer) is Linear:
+        packed = PackedLayer(*settings)
+        layer.forward = packed.multiply  # type: ignore[method-assign]
     else:
-        layer.forward = packed.multiply
+        packed = PackedLayer(*settings, layer.padding, layer.stride, layer.dilation, layer.groups)
+        layer._conv_forward = (WinogradLayer(packed) if WinogradLayer.suits(layer) else packed).convolve
     return packed
+
+
+def _fuse_activations(chain: list[_Link], packed: dict[nn.Module, PackedLayer]) -> None:
+    remaining = [link for link in chain if not isinstance(getattr(*link), nn.Identity)]
+    for first, second in pairwise(remaining):
+        layer, following = getattr(*first), getattr(*second)
+        activation = _ACTIVATIONS.get(type(following))
+        exact = getattr(following, "approximate", "none") == "none"
+        # Other subclasses may compute without the packed layer.
+        if activation and exact and type(layer) in (nn.Conv2d, FoldingConv, Linear) and layer in packed:
+            packed[layer].activation = activation
+            setattr(*second, nn.Identity())

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mmcamo.errors import UserError
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
-from mmcamo.nn.precision import autocast_type
+from mmcamo.stack.autocast import autocast_type
 
 
 class _TimmNetwork(BaseModule):

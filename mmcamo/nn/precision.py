@@ -43,12 +43,15 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """The type by its name; "auto" is the fastest one that the device runs natively."""
     name = _SHORT_NAMES.get(name, name)
     if name == "auto":
-        return (
-            torch.bfloat16 if has_native_bfloat16(device) else torch.float16 if device.type == "cuda" else torch.float32
-        )
+        return mixed_type(device) if device.type == "cuda" or has_native_bfloat16(device) else torch.float32
     if name not in TYPES or (name == "float16" and device.type == "cpu"):
         raise UserError(f"cannot run in {name} on {device.type}", "Use auto, float32, bfloat16, or float16 on a GPU.")
     return TYPES[name]
+
+
+def mixed_type(device: torch.device) -> torch.dtype:
+    """The type that --amp stands for."""
+    return torch.float16 if device.type == "cuda" and not has_native_bfloat16(device) else torch.bfloat16
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
@@ -62,9 +65,3 @@ def full_precision(device: torch.device) -> torch.autocast:
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """Float32, unless it is float64 already."""
     return tensor if tensor.dtype == torch.float64 else tensor.float()
-
-
-def autocast_type(device: torch.device) -> torch.dtype:
-    """The type that matrix products take here and now. PyTorch's functions for this differ between versions."""
-    probe = torch.empty(1, 1, device=device)
-    return (probe @ probe).dtype

@@ -4,37 +4,42 @@ These are the operators that torch.compile emits, used without its need for a C+
 PyTorch caches packed weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 
 def can_pack() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)  # type: ignore[no-untyped-call]
 
 
+@dataclass
 class PackedLayer:
     """Stands in for a frozen layer's arithmetic. `working_type` says which type to compute in at each call."""
 
-    def __init__(self, layer: nn.Conv2d | nn.Linear, working_type: Callable[[], torch.dtype]) -> None:
-        self.layer, self.working_type, self.relu = layer, working_type, False
-        self.geometry = ([0, 0], [1, 1], [1, 1], 1)
-        if isinstance(layer, nn.Conv2d):
-            self.geometry = (list(map(int, layer.padding)), list(layer.stride), list(layer.dilation), layer.groups)
-        self.packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = {}
+    weight: Callable[[], Tensor]  # asked for when first needed, so that only the packed copy is kept
+    bias: Tensor | None
+    working_type: Callable[[], torch.dtype]
+    padding: Sequence[int] = (0, 0)
+    stride: Sequence[int] = (1, 1)
+    dilation: Sequence[int] = (1, 1)
+    groups: int = 1
+    activation: str = "none"  # or "relu" or "gelu"
+    packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = field(default_factory=dict)
 
     def convolve(self, maps: Tensor, *_: object) -> Tensor:
-        dtype, ops = self.working_type(), torch.ops.mkldnn
+        dtype, geometry = self.working_type(), (self.padding, self.stride, self.dilation, self.groups)
         maps = maps.to(dtype).contiguous(memory_format=torch.channels_last)
         if dtype not in self.packed:
-            weight, bias = self.layer.weight.to(dtype), self.layer.bias
+            weight = self.weight().to(dtype)
             weight = (weight if weight.ndim == 4 else weight[..., None, None]).contiguous().to_mkldnn()
-            weight = torch._C._nn.mkldnn_reorder_conv2d_weight(weight, *self.geometry, list(maps.shape))  # type: ignore[call-arg]
-            self.packed[dtype] = weight, bias if bias is None else bias.to(dtype)
-        return ops._convolution_pointwise(
-            maps, *self.packed[dtype], *self.geometry, "relu" if self.relu else "none", [], ""
-        )
+            weight = torch._C._nn.mkldnn_reorder_conv2d_weight(weight, *geometry, list(maps.shape))  # type: ignore[call-arg,arg-type]
+            self.packed[dtype] = weight, None if self.bias is None else self.bias.to(dtype)
+        exact_gelu = "none" if self.activation == "gelu" else ""
+        convolution = torch.ops.mkldnn._convolution_pointwise.default
+        return convolution(maps, *self.packed[dtype], *geometry, self.activation, [], exact_gelu)
 
     def multiply(self, inputs: Tensor) -> Tensor:
         image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)

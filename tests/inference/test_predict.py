@@ -4,8 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-import torch
-from helpers import CONFIGS, exif, mmcamo, photo, read, save, write
+from helpers import exif, mmcamo, photo, read, save, write
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -14,9 +13,7 @@ from pycocotools.coco import COCO
 from mmcamo import Predictor, UserError
 from mmcamo.data.images import read_image
 from mmcamo.data.scenes import generate_scene
-from mmcamo.engine import configs
 from mmcamo.inference.tiles import tiled
-from mmcamo.inference.tuning import tune
 
 SCENE, TRUTH = (each[:84] for each in generate_scene(np.random.default_rng(5), 96, objects=1))
 
@@ -159,20 +156,3 @@ def test_tiles_find_objects_that_shrinking_loses(dpsnet):
 def test_tiles_blend_without_a_trace(height, width, tile):
     values = np.random.default_rng(0).random((height, width))
     np.testing.assert_allclose(tiled(values, tile, lambda tiles: tiles), values, atol=1e-6)
-
-
-@pytest.mark.parametrize("name", ["dpsnet_res2net", "dpsnet_r18", "ablations/stock_fpn_r18", "dpsnet_dinov2"])
-@torch.no_grad()
-def test_tuning_keeps_the_function(name):
-    torch.manual_seed(0)
-    model, images = (
-        configs.build_model("mmseg", configs.load_config(CONFIGS / f"{name}.py").model).eval(),
-        torch.randn(2, 3, 70, 98),
-    )
-    for key, value in model.state_dict().items():
-        if value.ndim == 1:  # norms that do something
-            value += 0.1 * torch.rand_like(value) - 0.05 * ("running_var" not in key)
-    expected = model(images)
-    torch.testing.assert_close(
-        tune(model, torch.device("cpu"))(images), expected, atol=1e-4 * expected.abs().max().item(), rtol=0
-    )

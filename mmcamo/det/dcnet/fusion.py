@@ -10,8 +10,9 @@ from mmengine import ConfigDict
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import adopt_layers, pixel_centres, relu_dropout, resize, short_softmax, to_maps, to_tokens
-from mmcamo.nn.precision import autocast, autocast_type, widened
+from mmcamo.nn.precision import autocast, widened
 from mmcamo.nn.sampling import Shapes, sample_deformable
+from mmcamo.stack.autocast import autocast_type
 
 
 def sine_positions(encoding: nn.Module, maps: Tensor) -> Tensor:
