@@ -11,7 +11,8 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """On a CPU, convolutions run on oneDNN and matrix products on MKL, which is a third as fast on AMD's."""
     if inputs.device.type != "cpu" or torch.jit.is_tracing() or inputs.numel() < 256 * inputs.shape[-1]:
         return F.linear(inputs, weight, bias)
-    image = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
+    # As one row: on a column, oneDNN takes up to four times as long over the weights' gradient.
+    image = inputs.reshape(1, 1, -1, inputs.shape[-1]).permute(0, 3, 1, 2)
     return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
