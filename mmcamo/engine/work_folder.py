@@ -17,6 +17,7 @@ from mmcamo.stack.checkpoints import plain, saved_steps
 
 _ELSEWHERE = "Choose another folder with --work-dir"
 _REMEMBERED = ("data", "object_is", "non_camouflaged", "instances_from_parts", "size", "batch_size", "seed", "amp")
+_ALSO_NOTED = ("steps", "epochs", "pretrained", "cfg_options")
 
 
 @contextmanager
@@ -67,14 +68,23 @@ def _resumable(path: Path) -> tuple[Path, dict[str, Any]]:
 
 def started_with(options: Options) -> dict[str, Any]:
     given = replace(options, data=options.data and options.data.resolve())
-    return plain({name: getattr(given, name) for name in (*_REMEMBERED, "steps", "epochs", "cfg_options")})
+    return plain({name: getattr(given, name) for name in (*_REMEMBERED, *_ALSO_NOTED)})
+
+
+def refuse_another_run(folder: Path, options: Options) -> None:
+    """For a command that resumes unasked, and so must not take over a run that was started differently."""
+    if saved := saved_steps(folder, "iter_{}.pth"):
+        earlier = _resumable(saved[-1])[1]["meta"].get("started_with", {})
+        if changed := [name for name, value in started_with(options).items() if value != earlier.get(name)]:
+            settings = ", ".join(f"{name} {earlier.get(name)}" for name in changed)
+            raise UserError(f"{folder} holds a run with other options ({settings})", f"{_ELSEWHERE}.")
 
 
 def continued(options: Options, earlier: dict[str, Any]) -> Options:
     """Options that `--resume` leaves out are those that the run was started with."""
     names = _REMEMBERED if options.steps or options.epochs else (*_REMEMBERED, "steps", "epochs")
     left_out: dict[str, Any] = {name: earlier.get(name) for name in names if getattr(options, name) is None}
-    options = replace(options, **left_out)
+    options = replace(options, **left_out, pretrained=earlier.get("pretrained", True))
     # Of a checkpoint's overrides only numbers are taken: text could name code to import or call.
     overrides = earlier.get("cfg_options", {})
     numbers = {key: value for key, value in overrides.items() if value is None or isinstance(value, int | float)}

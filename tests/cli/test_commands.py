@@ -41,6 +41,11 @@ def test_reproduce_prints_ours_beside_the_published(scenes, tmp_path, capsys, mo
         assert "do not compare" in said
     assert said.count("Resume") == 2
 
+    # The real run must not pass off the rehearsal's models as its own.
+    for real in (options[:4] + options[6:], options[:-1]):
+        assert mmcamo("reproduce", "dpsnet-2", *real, "--cfg-options", *TINY["dpsnet"][1:]) == 1
+        assert re.search(r"other options \((steps 1|pretrained False)\)", capsys.readouterr().err)
+
 
 def test_benchmark_measures_dcnet(tmp_path):
     assert mmcamo("benchmark", "dcnet_r18.py", "--size", 64, "--repeats", 1, "--json", tmp_path / "b.json") == 0
@@ -53,21 +58,8 @@ def test_benchmark_measures_dcnet(tmp_path):
 
 
 def test_benchmark_counts_what_a_model_holds(tmp_path):
-    assert (
-        mmcamo(
-            "benchmark",
-            "dpsnet_r18.py",
-            "--size",
-            64,
-            "--repeats",
-            1,
-            "--compare",
-            "loading",
-            "--json",
-            tmp_path / "b.json",
-        )
-        == 0
-    )
+    options = ["--size", 64, "--repeats", 1, "--compare", "loading", "--json", tmp_path / "b.json"]
+    assert mmcamo("benchmark", "dpsnet_r18.py", *options) == 0
     results = read(tmp_path / "b.json")
     model = results["models"]["dpsnet_r18"]
     assert model["multiply_adds"] > 1.81e9 * (64 / 224) ** 2  # ResNet-18 alone, as published
