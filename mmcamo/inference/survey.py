@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -74,10 +73,18 @@ class Survey:
 
     def _photos(self, photos: list[Input]) -> Iterator[Record]:
         for large, group in groupby(photos, _is_large):
-            for some in ([each] for each in group) if large else [list(group)]:
-                loaded = filter(None, _beside_the_model(self._load, some))
-                yield from _beside_the_model(partial(self._write, large), self.predictor.run(loaded))
+            if large:
+                for photo in group:
+                    yield from self._alone(photo)
+            else:
+                loaded = filter(None, _beside_the_model(self._load, group))
+                yield from _beside_the_model(self._write, self.predictor.run(loaded))
         self.tally.failures.sort(key=lambda failure: failure[0].file_name)
+
+    def _alone(self, photo: Input) -> Iterator[Record]:
+        for predicted in self.predictor.run(filter(None, [self._load(photo)])):
+            release_freed_memory()
+            yield self._write(predicted)
 
     def _load(self, photo: Input) -> Any:
         try:
@@ -86,10 +93,8 @@ class Survey:
             self.tally.failures.append((photo, error))
             return None
 
-    def _write(self, large: bool, predicted: tuple[Input, Callable[[], Result]]) -> Record:
+    def _write(self, predicted: tuple[Input, Callable[[], Result]]) -> Record:
         photo, finish = predicted
-        if large:
-            release_freed_memory()
         result = finish()
         write_picture(self.out / "masks" / f"{photo.name}.png", result.mask.view(np.uint8) * np.uint8(255))
         if result.probabilities is not None:

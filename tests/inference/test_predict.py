@@ -34,20 +34,8 @@ def test_forms_of_a_photo_give_one_mask(model, request, tmp_path):
     save(folder / "rgba.png", Image.fromarray(SCENE).convert("RGBA"))
     save(folder / "cmyk.tif", Image.fromarray(SCENE).convert("CMYK"))
     cv2.imwrite(str(folder / "deep.png"), SCENE[..., ::-1] * np.uint16(257))
-    assert (
-        mmcamo(
-            "predict",
-            request.getfixturevalue(model),
-            folder,
-            "--out",
-            out,
-            "--precision",
-            "float32",
-            "--threshold",
-            0.3,
-        )
-        == 0
-    )
+    options = ["--out", out, "--precision", "float32", "--threshold", 0.3]
+    assert mmcamo("predict", request.getfixturevalue(model), folder, *options) == 0
     masks = [np.asarray(Image.open(path)) for path in (out / "masks").glob("*.png")]
     assert len(masks) == 5
     assert all(np.array_equal(mask, masks[0]) for mask in masks)
@@ -63,6 +51,20 @@ def test_forms_of_a_photo_give_one_mask(model, request, tmp_path):
         )
     np.testing.assert_array_equal(np.any([coco.annToMask(each) for each in coco.imgToAnns[1]], axis=0), masks[0] > 0)
     assert {int(row["area"]) for row in rows(out)} == {np.count_nonzero(masks[0])}
+
+
+def test_large_photos_take_their_turn_alone(dpsnet, tmp_path, monkeypatch):
+    for name, scale in zip("abcde", (1, 2, 2, 2, 1), strict=True):
+        save(tmp_path / f"photos/{name}.png", SCENE.repeat(scale, 0).repeat(scale, 1))
+    (tmp_path / "photos/c.png").write_bytes((tmp_path / "photos/c.png").read_bytes()[:900])
+    for out, large in (("together", 10**9), ("alone", TRUTH.size)):
+        monkeypatch.setattr("mmcamo.inference.survey._LARGE", large)
+        assert mmcamo("predict", dpsnet, tmp_path / "photos", "--out", tmp_path / out, "--batch-size", 1) == 1
+    together, alone = (
+        [(row["file"], row["area"], row["error"]) for row in rows(tmp_path / out)] for out in ("together", "alone")
+    )
+    assert alone == together
+    assert [name[0] for name, *_ in alone] == [*"abdec"]
 
 
 def test_broken_file_is_named_and_the_rest_are_written(dpsnet, tmp_path, capsys):
