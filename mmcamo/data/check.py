@@ -1,5 +1,6 @@
 """All that can be said about a dataset before training: what `mmcamo check` does."""
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -76,18 +77,12 @@ def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
 
 
 def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:
-    counts: dict[str, int] = {}
-    for found in sets:
-        for sample in found.samples:
-            by_file = (
-                "COD10K"
-                if sample.name.startswith("COD10K-")
-                else "CAMO"
-                if sample.name.startswith("camourflage_")
-                else None
-            )
-            if (benchmark := by_file or benchmark_named(found.name)) and "-NonCAM-" not in sample.name:
-                counts[benchmark] = counts.get(benchmark, 0) + 1
+    counts = Counter(
+        benchmark
+        for found in sets
+        for sample in found.samples
+        if (benchmark := sample.benchmark or benchmark_named(found.name)) and "-NonCAM-" not in sample.name
+    )
     notes = []
     for benchmark, count in counts.items():
         if full := BENCHMARK_SIZES[benchmark].get(split):

@@ -151,7 +151,7 @@ def with_distinct_names(sets: list[ImageSet]) -> list[ImageSet]:
 
 def _identity(sample: Sample) -> str:
     # The benchmarks' names are unique the world over, and survive the recompression in some copies.
-    return sample.name if sample.name.startswith(("COD10K-", "camourflage_")) else image_hash(sample)
+    return sample.name if sample.benchmark else image_hash(sample)
 
 
 def _nothing_found(layout: Layout, what: str, instances: bool) -> UserError:

@@ -19,6 +19,7 @@ BENCHMARK_SIZES = {
     "NC4K": {"test": 4121},
     "CHAMELEON": {"test": 76},
 }
+_BENCHMARK_PREFIXES = {"COD10K-": "COD10K", "camourflage_": "CAMO"}
 
 
 class Annotation(NamedTuple):
@@ -42,6 +43,11 @@ class Sample:
     mask: Path | None = None
     form: MaskForm = field(default_factory=MaskForm)
     coco: CocoEntry | None = None
+
+    @property
+    def benchmark(self) -> str | None:
+        """The benchmark that the file's name belongs to, where names tell."""
+        return next((name for prefix, name in _BENCHMARK_PREFIXES.items() if self.name.startswith(prefix)), None)
 
 
 @dataclass

@@ -117,7 +117,7 @@ def _fit_to_data(config: Config, options: Options) -> Selection | None:
         configs.set_classes(config, classes)
     if instances and "panoptic_head" in config.model:
         prototypes = config.model.panoptic_head.num_queries
-        on_benchmark = len(samples) == BENCHMARK_SIZES["COD10K"]["train"] and samples[0].name.startswith("COD10K-")
+        on_benchmark = len(samples) == BENCHMARK_SIZES["COD10K"]["train"] and samples[0].benchmark == "COD10K"
         fullest = max(in_threads(count_instances, samples))
         if fullest > prototypes and not on_benchmark:
             prototypes = math.ceil(1.25 * fullest)  # unseen photos may be fuller still

@@ -6,7 +6,7 @@ import time
 
 import pytest
 import torch
-from helpers import CONFIGS, TINY, blob, mmcamo, photo, read, run, save, tiny
+from helpers import TINY, blob, mmcamo, photo, read, run, save, tiny
 
 from mmcamo import Predictor
 
@@ -26,38 +26,15 @@ def test_train_resume_and_test_through_mim(scenes, tmp_path):
 
 @pytest.mark.stack
 def test_full_width_dcnet_does_not_hang_on_two_threads(scenes, tmp_path):
-    run(
-        "mmcamo",
-        "train",
-        "dcnet_r18.py",
-        "--data",
-        scenes,
-        "--steps",
-        1,
-        "--no-pretrained",
-        cwd=tmp_path,
-        OMP_NUM_THREADS="2",
-    )
+    options = ["--data", scenes, "--steps", 1, "--no-pretrained"]
+    run("mmcamo", "train", "dcnet_r18.py", *options, cwd=tmp_path, OMP_NUM_THREADS="2")
     assert (tmp_path / "work_dirs/dcnet_r18/model.pth").exists()
 
 
 def test_killed_while_saving(scenes, tmp_path):
     def arguments(work, *options):
-        return [
-            "train",
-            *map(
-                str,
-                tiny(
-                    "dpsnet",
-                    scenes,
-                    tmp_path / work,
-                    "--steps",
-                    12,
-                    *options,
-                    overrides=["default_hooks.checkpoint.interval=1"],
-                ),
-            ),
-        ]
+        saving = ["default_hooks.checkpoint.interval=1"]
+        return ["train", *map(str, tiny("dpsnet", scenes, tmp_path / work, "--steps", 12, *options, overrides=saving))]
 
     with subprocess.Popen([sys.executable, "-m", "mmcamo", *arguments("killed")], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (
@@ -100,30 +77,10 @@ def test_two_processes(model, scenes, tmp_path, request):
     assert said.count("2 processes") == said.count("3 steps of 2 images") == 1
     torch.testing.assert_close(torch.load(tmp_path / "rank0.pt"), torch.load(tmp_path / "rank1.pt"), atol=0, rtol=0)
 
-    test = [
-        "test",
-        CONFIGS / TINY[model][0],
-        request.getfixturevalue(model),
-        "--data",
-        scenes,
-        "--device",
-        "cpu",
-        "--work-dir",
-    ]
-    run(
-        "torchrun",
-        "--standalone",
-        "--local-addr",
-        "127.0.0.1",
-        "--nproc-per-node",
-        2,
-        "-m",
-        "mmcamo",
-        *test,
-        "two",
-        cwd=tmp_path,
-        OMP_NUM_THREADS=str(torch.get_num_threads()),  # PyTorch's sums depend on it
-    )
+    test = ["test", config, request.getfixturevalue(model), "--data", scenes, "--device", "cpu", "--work-dir"]
+    torchrun = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2, "-m", "mmcamo"]
+    threads = str(torch.get_num_threads())  # PyTorch's sums depend on it
+    run(*torchrun, *test, "two", cwd=tmp_path, OMP_NUM_THREADS=threads)
     assert mmcamo(*test, tmp_path / "one") == 0
     assert read(tmp_path / "two/metrics.json") == read(tmp_path / "one/metrics.json")
 

@@ -64,20 +64,8 @@ def test_testing_evaluating_and_predicting_agree(dpsnet, scenes, tmp_path):
 def test_the_same_for_instances(dcnet, scenes, tmp_path):
     metrics = scored("dcnet_r18.py", dcnet, scenes, tmp_path, "--report", tmp_path / "report")["generated"]
     assert metrics["AP50"] > 0.3
-    assert (
-        mmcamo(
-            "predict",
-            dcnet,
-            scenes / "test/generated/images",
-            "--out",
-            tmp_path / "out",
-            "--precision",
-            "float32",
-            "--threshold",
-            0,
-        )
-        == 0
-    )
+    options = ["--out", tmp_path / "out", "--precision", "float32", "--threshold", 0]
+    assert mmcamo("predict", dcnet, scenes / "test/generated/images", *options) == 0
     for predictions in ("report/predictions", "out/results.json"):
         assert mmcamo("evaluate", tmp_path / predictions, scenes / "test", "--json", tmp_path / "saved.json") == 0
         assert read(tmp_path / "saved.json")["generated"] == pytest.approx(metrics, abs=1e-3)

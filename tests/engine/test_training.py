@@ -126,18 +126,7 @@ def test_weights_that_cannot_be_had(scenes, tmp_path, monkeypatch, capsys):
         raise ConnectionError("no route to the hub")
 
     monkeypatch.setattr(timm.models._builder, "load_state_dict_from_hf", offline)
-    arguments = [
-        "train",
-        CONFIGS / "dpsnet_r18.py",
-        "--data",
-        scenes,
-        "--work-dir",
-        tmp_path,
-        "--steps",
-        1,
-        "--size",
-        32,
-    ]
+    arguments = ["train", "dpsnet_r18.py", "--data", scenes, "--work-dir", tmp_path, "--steps", 1, "--size", 32]
     assert mmcamo(*arguments) == 1
     assert (
         "model.backbone.pretrained=FILE`, or start from random weights with --no-pretrained" in capsys.readouterr().err
@@ -145,15 +134,8 @@ def test_weights_that_cannot_be_had(scenes, tmp_path, monkeypatch, capsys):
 
     local = timm.create_model("resnet18").state_dict()
     torch.save(local, tmp_path / "local.bin")
-    assert (
-        mmcamo(
-            *arguments,
-            "--cfg-options",
-            f"model.backbone.pretrained={tmp_path}/local.bin",
-            "optim_wrapper.optimizer.lr=0.0",
-        )
-        == 0
-    )
+    overrides = [f"model.backbone.pretrained={tmp_path}/local.bin", "optim_wrapper.optimizer.lr=0.0"]
+    assert mmcamo(*arguments, "--cfg-options", *overrides) == 0
     assert torch.equal(
         load(tmp_path / "model.pth")["state_dict"]["backbone.network.conv1.weight"], local["conv1.weight"]
     )
@@ -164,19 +146,8 @@ def test_weights_that_cannot_be_had(scenes, tmp_path, monkeypatch, capsys):
 def test_mixed_precision(model, device, scenes, tmp_path, capsys):
     options = ["--amp", "--device", device]
     assert mmcamo("train", *tiny(model, scenes, tmp_path, "--epochs", 1, *options)) == 0
-    assert (
-        mmcamo(
-            "test",
-            CONFIGS / TINY[model][0],
-            tmp_path / "iter_8.pth",
-            "--data",
-            scenes,
-            "--work-dir",
-            tmp_path,
-            *options,
-        )
-        == 0
-    )
+    options += ["--data", scenes, "--work-dir", tmp_path]
+    assert mmcamo("test", CONFIGS / TINY[model][0], tmp_path / "iter_8.pth", *options) == 0
     assert capsys.readouterr().out.count("float16; 1 process") == 2
     assert read(tmp_path / "metrics.json")["generated"]["images"] == 5
 
