@@ -172,7 +172,7 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
     def survey() -> None:
         Survey(predictor, bench.scratch / "predicted").run([folder])
 
-    seconds = interleaved({"model": model_alone, "files": survey}, 1, warm_ups=0)
+    seconds = interleaved({"model": model_alone, "files": survey}, min(bench.repeats, 3), warm_ups=0)
     yield Comparison(
         "predict with dpsnet_res2net, 200 photos written", "the model alone", seconds["files"], seconds["model"]
     )
