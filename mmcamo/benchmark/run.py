@@ -1,11 +1,12 @@
 """What `mmcamo benchmark` does."""
 
+import gc
 import logging
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from mmengine.logging import MMLogger
@@ -19,7 +20,9 @@ from mmcamo.errors import UserError
 from mmcamo.nn.precision import choose_device, choose_precision, describe_device
 from mmcamo.scoring.published import DPSNET_TABLE_3
 from mmcamo.scoring.tables import Cell, Table
+from mmcamo.stack.runtime import release_freed_memory
 
+T = TypeVar("T")
 CONFIGS = ("dpsnet_res2net", "dpsnet_swin", "dpsnet_pvt", "dpsnet_r18", "dpsnet_dinov2", "dcnet_r50", "dcnet_r18")
 COMPARISONS = {
     "dcnet-predict": baselines.dcnet_predicting,
@@ -55,10 +58,8 @@ def run_benchmark(
     MMLogger.get_instance("benchmark", log_level=logging.ERROR)
     with TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), choose_device(device), **settings)
-        models = {path.stem: measure_model(bench, path, size) for path in track(configs, "Models", len(configs))}
-        compared = [
-            each for name in track(comparisons, "Baselines", len(comparisons)) for each in COMPARISONS[name](bench)
-        ]
+        models = {path.stem: measure_model(bench, path, size) for path in _each_afresh(configs, "Models")}
+        compared = [each for name in _each_afresh(comparisons, "Baselines") for each in COMPARISONS[name](bench)]
     return {
         "device": describe_device(bench.device, choose_precision("auto", bench.device)),
         "platform": f"{platform.machine()}, torch {torch.__version__}",
@@ -66,6 +67,14 @@ def run_benchmark(
         "models": models,
         "baselines": [{**each._asdict(), "ratio": each.baseline / each.ours} for each in compared],
     }
+
+
+def _each_afresh(jobs: Sequence[T], title: str) -> Iterator[T]:
+    """So that no job runs in the heap that a larger one left."""
+    for job in track(jobs, title, len(jobs)):
+        gc.collect()
+        release_freed_memory()
+        yield job
 
 
 def tables(results: dict[str, Any]) -> list[Table]:
