@@ -1,10 +1,10 @@
 """PyTorch's layers, with the same weights and results, where the stock ones are slow or refuse an input."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from mmcamo.nn.dropout import Dropout
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -31,33 +31,14 @@ class BatchNorm2d(nn.BatchNorm2d):
 
 
 def adopt_layers(module: nn.Module) -> None:
-    """Turn another library's linear and BatchNorm layers into the ones above."""
+    """Turn another library's linear, BatchNorm and dropout layers into ours."""
     for layer in module.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
         elif type(layer) is nn.BatchNorm2d:
             layer.__class__ = BatchNorm2d
-
-
-class _ReluDropout(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, rate: float) -> Tensor:
-        # Four draws from each random number, since drawing is most of dropout's cost on a CPU.
-        draws = inputs.new_empty(-(-inputs.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        kept = draws.view(torch.int16)[: inputs.numel()].view(inputs.shape) >= round(rate * 2**16) - 2**15
-        ctx.scale = 1 / (1 - rate)
-        outputs = torch.where(kept, inputs, 0).relu_().mul_(ctx.scale)
-        ctx.save_for_backward(outputs)
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0).mul_(ctx.scale), None
-
-
-def relu_dropout(inputs: Tensor, rate: float) -> Tensor:
-    """Both in one, keeping only the output for the backward pass: a third of the memory."""
-    return _ReluDropout.apply(inputs, rate) if rate else inputs.relu()
+        elif type(layer) is nn.Dropout:
+            layer.__class__ = Dropout
 
 
 def resize(maps: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 
 from mmcamo.nn.backbones import TimmBackbone
-from mmcamo.nn.layers import attend, linear, relu_dropout, short_softmax
+from mmcamo.nn.dropout import Dropout, relu_dropout
+from mmcamo.nn.layers import attend, linear, short_softmax
 
 pytestmark = pytest.mark.stack
 
@@ -17,6 +18,18 @@ def test_quick_layers_equal_pytorchs():
     heads = tokens.view(2, 300, 4, 4).transpose(1, 2)
     expected = F.scaled_dot_product_attention(heads, 2 * heads, -heads).transpose(1, 2).flatten(2)
     torch.testing.assert_close(attend(tokens, 2 * tokens, -tokens, 4), expected)
+
+
+@pytest.mark.parametrize("rate", [0, 0.1, 0.7, 1])
+def test_dropout(rate):
+    torch.manual_seed(0)
+    layer, inputs = Dropout(rate), torch.randn(301, 333)
+    outputs = layer(inputs)
+    kept = outputs != 0
+    assert kept.float().mean() == pytest.approx(1 - rate, abs=0.005)
+    assert (kept[:, 1:] & kept[:, :-1]).float().mean() == pytest.approx((1 - rate) ** 2, abs=0.005)  # independent
+    torch.testing.assert_close(outputs[kept] * (1 - rate), inputs[kept])
+    assert torch.equal(layer.eval()(inputs), inputs)
 
 
 def test_relu_dropout():

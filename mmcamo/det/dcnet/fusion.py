@@ -9,7 +9,8 @@ from mmdet.registry import MODELS
 from mmengine import ConfigDict
 from torch import Tensor, nn
 
-from mmcamo.nn.layers import adopt_layers, pixel_centres, relu_dropout, resize, short_softmax, to_maps, to_tokens
+from mmcamo.nn.dropout import relu_dropout
+from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
 from mmcamo.nn.precision import autocast, widened
 from mmcamo.nn.sampling import Shapes, sample_deformable
 from mmcamo.stack.autocast import autocast_type
