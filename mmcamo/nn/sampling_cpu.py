@@ -45,7 +45,7 @@ def with_embedding_bag(values: Tensor, shapes: Sequence[tuple[int, int]], locati
 
 
 class _BilinearSum(torch.autograd.Function):
-    """The backward pass is written out: autograd's sorts every index, and keeps four times the memory."""
+    """The backward pass is written out: autograd's sorts once for each corner, and keeps four times the memory."""
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, locations: Tensor, weights: Tensor, layout: _Layout) -> Tensor:
@@ -68,15 +68,15 @@ class _BilinearSum(torch.autograd.Function):
         (table, locations, weights), layout = ctx.saved_tensors, ctx.layout
         rows, right, down = _cells(locations, layout)
         grad = grad.reshape(len(rows), -1).contiguous()
-        bounds = np.arange(0, rows.numel() + 1, rows.shape[1], dtype=np.int32)
+        bounds = torch.arange(0, rows.numel(), rows.shape[1], dtype=torch.int32)
         bag_of = torch.arange(len(rows), dtype=torch.int32)[:, None].expand(rows.shape).reshape(-1)
+        points, bags, starts = _points_by_row(rows, len(table) - layout.corners[-1])
         grad_table, dots = torch.zeros_like(table), []
         for corner, share in zip(layout.corners, _shares(weights, right, down), strict=True):
-            spread = csc_array(
-                (share.numpy().ravel(), rows.numpy().ravel(), bounds), shape=(len(table) - corner, len(rows))
-            )
-            grad_table[corner:] += torch.from_numpy(spread @ grad.numpy())
-            arguments = grad, table[corner:], rows.view(-1), torch.from_numpy(bounds[:-1]), bag_of, 0
+            by_row = share.view(-1).index_select(0, points)
+            spread = F.embedding_bag(bags, grad, starts, mode="sum", per_sample_weights=by_row)
+            grad_table[corner : corner + len(spread)] += spread
+            arguments = grad, table[corner:], rows.view(-1), bounds, bag_of, 0
             dots.append(torch.ops.aten._embedding_bag_per_sample_weights_backward(*arguments).view(weights.shape))
 
         top_left, top_right, bottom_left, bottom_right = dots
@@ -98,6 +98,14 @@ def _cells(locations: Tensor, layout: _Layout) -> tuple[Tensor, Tensor, Tensor]:
     )
     rows = y.int().mul_(layout.line).add_(x.int(), alpha=layout.heads).add_(layout.origins[:, None])
     return rows.reshape(-1, rows.shape[-1] // layout.heads), x.frac_(), y.frac_()
+
+
+def _points_by_row(rows: Tensor, table_rows: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The points in the order of the rows that they read, their bags, and where each row's points start."""
+    points = np.arange(rows.numel() + 1, dtype=np.int32)
+    by_bag = csc_array((points[:-1], rows.numpy().ravel(), points[:: rows.shape[1]]), shape=(table_rows, len(rows)))
+    by_row = by_bag.tocsr()  # a counting sort
+    return torch.from_numpy(by_row.data), torch.from_numpy(by_row.indices), torch.from_numpy(by_row.indptr[:-1])
 
 
 def _shares(weights: Tensor, right: Tensor, down: Tensor) -> list[Tensor]:
