@@ -77,7 +77,8 @@ def dcnet_training(bench: Bench) -> Iterator[Comparison]:
     batch = bench.batch(config, 2)
     ours = bench.training_step(config, batch, tuned=True, amp=None)
     stock = bench.training_step(_stock_mask2former(bench), batch, tuned=False, amp=False)
-    seconds = interleaved({"ours": ours[0], "stock": stock[0]}, bench.repeats, warm_ups=0)
+    # The baseline's first steps are slowed by a heap that is still growing.
+    seconds = interleaved({"ours": ours[0], "stock": stock[0]}, bench.repeats, warm_ups=3)
     job, against = "DCNet-R50 training step, 2 of 512×512", "stock Mask2Former-R50"
     yield Comparison(job, against, seconds["ours"], seconds["stock"])
     memory = [peak_megabytes(step, bench.device, kept) for step, kept in (ours, stock)]
