@@ -29,13 +29,16 @@ from mmcamo.parallel import in_threads
 from mmcamo.stack.checkpoints import PlainCheckpointHook, plain
 
 
-def train(options: Options) -> Path:
-    """Returns the model file."""
+def train(options: Options, same_run_only: bool = False) -> Path:
+    """Returns the model file. A command that resumes unasked must not take over a run with other options."""
     config = _configured(options)
     folder = Path(config.work_dir)
     resumed = work_folder.checkpoint_to_resume(folder, options.resume)
     if resumed:
-        options = work_folder.continued(options, resumed[1]["meta"].get("started_with", {}))
+        earlier = resumed[1]["meta"].get("started_with", {})
+        if same_run_only:
+            work_folder.refuse_another_run(folder, options, earlier)
+        options = work_folder.continued(options, earlier)
         config = _configured(options)
         configs.turn_off_downloads(config.model)
     device = start_device(config, options)

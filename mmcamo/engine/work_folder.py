@@ -71,13 +71,10 @@ def started_with(options: Options) -> dict[str, Any]:
     return plain({name: getattr(given, name) for name in (*_REMEMBERED, *_ALSO_NOTED)})
 
 
-def refuse_another_run(folder: Path, options: Options) -> None:
-    """For a command that resumes unasked, and so must not take over a run that was started differently."""
-    if saved := saved_steps(folder, "iter_{}.pth"):
-        earlier = _resumable(saved[-1])[1]["meta"].get("started_with", {})
-        if changed := [name for name, value in started_with(options).items() if value != earlier.get(name)]:
-            settings = ", ".join(f"{name} {earlier.get(name)}" for name in changed)
-            raise UserError(f"{folder} holds a run with other options ({settings})", f"{_ELSEWHERE}.")
+def refuse_another_run(folder: Path, options: Options, earlier: dict[str, Any]) -> None:
+    if changed := [name for name, value in started_with(options).items() if value != earlier.get(name)]:
+        settings = ", ".join(f"{name} {earlier.get(name)}" for name in changed)
+        raise UserError(f"{folder} holds a run with other options ({settings})", f"{_ELSEWHERE}.")
 
 
 def continued(options: Options, earlier: dict[str, Any]) -> Options:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mmcamo.console import say
 from mmcamo.data.sets import benchmark_named
-from mmcamo.engine import testing, training, work_folder
+from mmcamo.engine import testing, training
 from mmcamo.engine.options import Options
 from mmcamo.scoring import published
 from mmcamo.scoring.results import Results, by_set
@@ -88,8 +88,7 @@ def reproduce(study: Study, options: Options) -> Results:
             [config, *(f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items())]
         )
         run = replace(options, config=Path(config), work_dir=folder, cfg_options={**overrides, **options.cfg_options})
-        work_folder.refuse_another_run(folder, run)
-        model = training.train(replace(run, resume="auto"))
+        model = training.train(replace(run, resume="auto"), same_run_only=True)
         _, results[row] = testing.test(
             replace(run, checkpoint=model, batch_size=None, amp=None, out=folder / "predictions")
         )

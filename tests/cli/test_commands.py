@@ -41,6 +41,10 @@ def test_reproduce_prints_ours_beside_the_published(scenes, tmp_path, capsys, mo
         assert "do not compare" in said
     assert said.count("Resume") == 2
 
+    (tmp_path / "dpsnet_table2_g/iter_2.pth").write_text("damaged")
+    assert mmcamo("reproduce", "dpsnet-2", *options, "--cfg-options", *TINY["dpsnet"][1:]) == 0
+    assert len(re.findall(r"Resume +from \S+iter_1\.pth", capsys.readouterr().out)) == 2
+
     # The real run must not pass off the rehearsal's models as its own.
     for real in (options[:4] + options[6:], options[:-1]):
         assert mmcamo("reproduce", "dpsnet-2", *real, "--cfg-options", *TINY["dpsnet"][1:]) == 1
