@@ -209,7 +209,8 @@ def _set_name(root: Path, parts: tuple[str, ...], samples: list[Sample], stem: s
     if own:
         return own
     split_names = [part for part in (*parts, stem) if words.split_of(part)]
-    if samples and all(sample.benchmark == "COD10K" for sample in samples):
+    # Ignoring case, unlike `Sample.benchmark`, whose names must match exactly to identify a photo.
+    if samples and all(sample.name.upper().startswith("COD10K-") for sample in samples):
         return "COD10K"
     base = root.resolve()
     if split_names and not benchmark_named(base.name):

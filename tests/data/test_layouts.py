@@ -63,6 +63,12 @@ def test_split_layouts(tmp_path, train, test, name):
     assert names(select_for_testing(tmp_path, Reading(), False).sound().test) == {name: TEST}
 
 
+@pytest.mark.parametrize("name", ["COD10K-CAM-1-Aquatic-3-Crab-32", "cod10k-cam-1-aquatic-3-crab-32"])
+def test_cod10k_is_known_by_its_file_names(tmp_path, name):
+    put(tmp_path, "Test/Image", "Test/GT_Object", [name])
+    assert names(select_for_testing(tmp_path, Reading(), False).test) == {"COD10K": [name]}
+
+
 @pytest.mark.parametrize(
     ("folders", "image", "mask"),
     [
