@@ -10,7 +10,7 @@ from mmengine.registry import TRANSFORMS
 
 from mmcamo.data.images import read_image
 from mmcamo.data.selection import select_for_testing, select_for_training
-from mmcamo.data.sets import ImageSet, Reading
+from mmcamo.data.sets import ImageSet, DatasetOptions
 from mmcamo.errors import UserError
 
 Results = dict[str, Any]
@@ -32,13 +32,13 @@ class SetsDataset(BaseDataset):
         **kwargs: Any,
     ) -> None:
         self.split, self.sets = split, sets
-        self.reading = Reading(object_is, non_camouflaged, instances_from_parts)
+        self.reading = DatasetOptions(object_is, non_camouflaged, instances_from_parts)
         super().__init__(data_root=data_root, test_mode=kwargs.pop("test_mode", split != "train"), **kwargs)
 
     def chosen_sets(self) -> list[ImageSet]:
         if self.sets is None:
             select = select_for_testing if self.split == "test" else select_for_training
-            self.sets = getattr(select(Path(self.data_root), self.reading, self.instances).sound(), self.split)
+            self.sets = getattr(select(Path(self.data_root), self.reading, self.instances).raise_on_problems(), self.split)
         if not self.sets:
             remedy = "Add a val folder, or set val_dataloader, val_cfg and val_evaluator to None."
             raise UserError(f"{self.data_root} has no {self.split} set", remedy)

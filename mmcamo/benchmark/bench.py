@@ -19,7 +19,7 @@ from mmcamo.data.images import write_picture
 from mmcamo.data.resizing import resize_labels, resize_photo
 from mmcamo.data.scenes import generate_scene
 from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import Reading, Sample
+from mmcamo.data.sets import DatasetOptions, Sample
 from mmcamo.engine import configs
 from mmcamo.engine.model_file import Description, save_model
 from mmcamo.engine.optimisers import configure_optimiser
@@ -50,7 +50,7 @@ class Bench:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        selection = select_for_training(self.root, Reading(), instances=False).sound()
+        selection = select_for_training(self.root, DatasetOptions(), instances=False).raise_on_problems()
         return [sample for found in selection.train for sample in found.samples]
 
     @cached_property

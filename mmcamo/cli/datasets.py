@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mmcamo.cli.arguments import Commands, add_command, add_reading, positive, whole_number
 
 if TYPE_CHECKING:
-    from mmcamo.data.sets import Reading
+    from mmcamo.data.sets import DatasetOptions
 
 _MOST_LISTED = 20
 
@@ -33,10 +33,10 @@ def add_commands(commands: Commands) -> None:
     add_reading(parser)
 
 
-def _reading(arguments: argparse.Namespace) -> "Reading":
-    from mmcamo.data.sets import Reading
+def _reading(arguments: argparse.Namespace) -> "DatasetOptions":
+    from mmcamo.data.sets import DatasetOptions
 
-    return Reading(arguments.object_is, bool(arguments.non_camouflaged), bool(arguments.instances_from_parts))
+    return DatasetOptions(arguments.object_is, bool(arguments.non_camouflaged), bool(arguments.instances_from_parts))
 
 
 def check(arguments: argparse.Namespace) -> int:

@@ -14,12 +14,12 @@ from mmcamo.data.drawing import overlay, sheet, thumbnail
 from mmcamo.data.images import read_image
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.selection import Selection, select_for_training
-from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Reading, Sample, benchmark_named
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, DatasetOptions, Sample, benchmark_named
 from mmcamo.errors import UserError
 from mmcamo.parallel import in_threads
 
 
-def check(root: Path, reading: Reading, instances: bool = False) -> tuple[dict[str, Any], Selection]:
+def check(root: Path, reading: DatasetOptions, instances: bool = False) -> tuple[dict[str, Any], Selection]:
     """The findings as plain data, and the sets that training would use."""
     selection = select_for_training(root, reading, instances)
     sets, notes = [], list(selection.notes)

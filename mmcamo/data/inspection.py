@@ -9,7 +9,7 @@ from mmcamo.console import track
 from mmcamo.data.images import Header, read_header, read_image
 from mmcamo.data.labels import coco_shape, orientation_for, unlikeness
 from mmcamo.data.masks import MaskFacts, decide_form, has_soft_edges, load_mask, mask_facts
-from mmcamo.data.sets import ImageSet, Reading, Sample, file_version
+from mmcamo.data.sets import ImageSet, DatasetOptions, Sample, file_version
 from mmcamo.errors import UserError
 from mmcamo.parallel import in_threads
 
@@ -23,7 +23,7 @@ class _Findings(NamedTuple):
     misfit: str | None = None
 
 
-def inspect_set(found: ImageSet, reading: Reading, instances: bool) -> ImageSet:
+def inspect_set(found: ImageSet, reading: DatasetOptions, instances: bool) -> ImageSet:
     """The set with its form, its problems and, if `instances` are wanted, the kind that its masks turn out to be."""
     look = partial(_look, instances or found.kind == "instance masks")
     findings = list(track(in_threads(look, found.samples), f"Checking {found.name}", len(found.samples)))
@@ -45,7 +45,7 @@ def inspect_set(found: ImageSet, reading: Reading, instances: bool) -> ImageSet:
     return found
 
 
-def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], reading: Reading, instances: bool) -> None:
+def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], reading: DatasetOptions, instances: bool) -> None:
     try:
         form = decide_form(facts, reading.object_is, str(found.source))
     except UserError as error:

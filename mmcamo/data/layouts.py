@@ -9,7 +9,7 @@ from mmcamo.data.coco import NotCoco, read_coco
 from mmcamo.data.coco_images import locate_images
 from mmcamo.data.listing import is_picture, list_files, name_of, shared_start
 from mmcamo.data.pairing import Named, doubled_names, match_names, pair, split_one_folder
-from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Kind, Reading, Sample, benchmark_named
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Kind, DatasetOptions, Sample, benchmark_named
 from mmcamo.errors import UserError
 
 _MASK_KINDS: tuple[Kind, ...] = ("masks", "instance masks")
@@ -33,7 +33,7 @@ class _Folder:
         return [path for paths in self.files.values() for path in paths]
 
 
-def find_sets(root: Path, reading: Reading, need_images: bool = True) -> Layout:
+def find_sets(root: Path, reading: DatasetOptions, need_images: bool = True) -> Layout:
     """Look at names only; no picture is opened. Without `need_images`, masks alone make a set."""
     if not root.exists():
         raise UserError(
@@ -82,7 +82,7 @@ def _group(root: Path, pictures: list[Path]) -> list[_Folder]:
 
 
 def _add_coco_sets(
-    layout: Layout, json_files: list[Path], photos: list[_Folder], reading: Reading, need_images: bool
+    layout: Layout, json_files: list[Path], photos: list[_Folder], reading: DatasetOptions, need_images: bool
 ) -> list[tuple[Path, UserError]]:
     unreadable = []
     pictures = [path for folder in photos for path in folder.paths]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmcamo.data.inspection import inspect_set
 from mmcamo.data.layouts import Layout, find_sets
-from mmcamo.data.sets import ImageSet, Reading, Sample, Split, image_hash
+from mmcamo.data.sets import ImageSet, DatasetOptions, Sample, Split, image_hash
 from mmcamo.errors import UserError
 
 
@@ -21,7 +21,7 @@ class Selection:
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def sound(self) -> "Selection":
+    def raise_on_problems(self) -> "Selection":
         """Raise the first problem, if there is one."""
         if self.problems:
             first = self.problems[0]
@@ -32,7 +32,7 @@ class Selection:
         return self
 
 
-def select_for_training(root: Path, reading: Reading, instances: bool) -> Selection:
+def select_for_training(root: Path, reading: DatasetOptions, instances: bool) -> Selection:
     """Test sets are checked too, so that a long run does not end in a surprise."""
     layout = find_sets(root, reading)
     selection = Selection(root, problems=layout.problems, notes=layout.notes)
@@ -57,7 +57,7 @@ def select_for_training(root: Path, reading: Reading, instances: bool) -> Select
 
 
 def select_for_testing(
-    root: Path, reading: Reading, instances: bool, trained_on: Collection[str] | None = None
+    root: Path, reading: DatasetOptions, instances: bool, trained_on: Collection[str] | None = None
 ) -> Selection:
     """`trained_on` holds the hashes of a model's training images, where they are known."""
     layout = find_sets(root, reading)
@@ -108,7 +108,7 @@ def _usable(
     layout: Layout,
     selection: Selection,
     splits: set[Split | None],
-    reading: Reading,
+    reading: DatasetOptions,
     instances: bool,
     joined: bool = False,
 ) -> list[ImageSet]:

@@ -70,7 +70,7 @@ class ImageSet:
 
 
 @dataclass(frozen=True)
-class Reading:
+class DatasetOptions:
     """The user's answers where a dataset can be read in more than one way."""
 
     object_is: str | None = None  # "light" or "dark"

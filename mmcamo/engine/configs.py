@@ -9,7 +9,7 @@ from typing import Any
 from mmengine import Config, ConfigDict
 from mmengine.registry import DefaultScope
 
-from mmcamo.data.sets import Reading
+from mmcamo.data.sets import DatasetOptions
 from mmcamo.engine.options import Options
 from mmcamo.errors import UserError
 from mmcamo.files import configs_folder
@@ -79,10 +79,10 @@ def our_dataset(config: Config, loader: str) -> ConfigDict | None:
     return dataset if dataset.get("type") in DATASET_TYPES else None
 
 
-def data_source(dataset: ConfigDict) -> tuple[Path, Reading, bool]:
+def data_source(dataset: ConfigDict) -> tuple[Path, DatasetOptions, bool]:
     """Where a dataset of ours lies, how to read it, and whether instances are wanted."""
     flags = (bool(dataset.get(key)) for key in ("non_camouflaged", "instances_from_parts"))
-    reading = Reading(dataset.get("object_is"), *flags)
+    reading = DatasetOptions(dataset.get("object_is"), *flags)
     return Path(dataset.get("data_root", "data")), reading, dataset.type == "CamoInstanceDataset"
 
 

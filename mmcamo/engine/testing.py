@@ -107,7 +107,7 @@ def _select(config: Config, description: Description | None) -> Selection | None
         return None
     selection = select_for_testing(
         *configs.data_source(dataset), description.trained_on if description else None
-    ).sound()
+    ).raise_on_problems()
     classes = dataset.get("classes") or ()
     for found in selection.test if classes else ():
         unknown = [name for name in found.categories if name not in classes]

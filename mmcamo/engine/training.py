@@ -108,7 +108,7 @@ def _fit_to_data(config: Config, options: Options) -> Selection | None:
                 count_in_steps(config, options, len(DATASETS.build(config.train_dataloader.dataset)))
         return None
     root, reading, instances = configs.data_source(dataset)
-    selection = select_for_training(root, reading, instances).sound()
+    selection = select_for_training(root, reading, instances).raise_on_problems()
     samples = [sample for found in selection.train for sample in found.samples]
     count_in_steps(config, options, len(samples))
     if not selection.val and configs.our_dataset(config, "val_dataloader"):

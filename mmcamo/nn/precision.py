@@ -62,6 +62,6 @@ def full_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, enabled=False)
 
 
-def widened(tensor: torch.Tensor) -> torch.Tensor:
+def at_least_float32(tensor: torch.Tensor) -> torch.Tensor:
     """Float32, unless it is float64 already."""
     return tensor if tensor.dtype == torch.float64 else tensor.float()

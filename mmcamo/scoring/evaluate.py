@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmcamo.data.inspection import inspect_set
 from mmcamo.data.layouts import find_sets
-from mmcamo.data.sets import Reading
+from mmcamo.data.sets import DatasetOptions
 from mmcamo.errors import UserError
 from mmcamo.scoring.predictions import find_predictions
 from mmcamo.scoring.results import Results, Scores
@@ -13,7 +13,7 @@ from mmcamo.scoring.saved_instances import score_instances
 from mmcamo.scoring.saved_maps import score_maps
 
 
-def evaluate(predictions: Path, truth: Path, reading: Reading, jobs: int | None = None) -> tuple[Results, list[str]]:
+def evaluate(predictions: Path, truth: Path, reading: DatasetOptions, jobs: int | None = None) -> tuple[Results, list[str]]:
     """The scores, and notes on whatever was resized or left out."""
     if not truth.exists():
         raise UserError(f"there is no truth at {truth}", "Name a folder of masks, a dataset or a COCO file.")

@@ -18,7 +18,7 @@ _REMEDY = "Each result needs an image_id and a category_id of the truth, a segme
 
 def score_instances(path: Path, truth: ImageSet, jobs: int | None) -> InstanceScores:
     """`path` holds a list of results, or a whole COCO file with scores, such as `mmcamo predict` writes."""
-    read = track(in_threads(read_instances, truth.samples, jobs), f"Reading {truth.name}", len(truth.samples))
+    read = track(in_threads(read_instances, truth.samples, jobs), f"DatasetOptions {truth.name}", len(truth.samples))
     images = [
         ImageInstances(sample, shape, found, []) for (found, shape), sample in zip(read, truth.samples, strict=True)
     ]

@@ -13,7 +13,7 @@ from mmcamo.data.images import read_grey
 from mmcamo.data.labels import labels_of, load_upright_mask, read_labels
 from mmcamo.data.masks import MaskFacts, MaskForm, decide_form, load_mask, mask_facts, value_form
 from mmcamo.data.pairing import doubled_names, match_names
-from mmcamo.data.sets import Reading, Sample
+from mmcamo.data.sets import DatasetOptions, Sample
 from mmcamo.errors import UserError, first_few
 from mmcamo.parallel import in_processes
 from mmcamo.scoring.measures import MapScore, score_map
@@ -28,7 +28,7 @@ class _Scored(NamedTuple):
     maps: list[tuple[MapScore, bool, int]]  # for each method: the score, whether the map was resized, and its peak
 
 
-def score_maps(methods: list[Predictions], reading: Reading, jobs: int | None, notes: list[str]) -> list[SetScores]:
+def score_maps(methods: list[Predictions], reading: DatasetOptions, jobs: int | None, notes: list[str]) -> list[SetScores]:
     """All `methods` are for one set, whose masks are then decoded once."""
     truth = methods[0].truth
     paths = [_paths(method, notes) for method in methods]

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 
 
 def object_logits(logits: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class _MaskLoss(nn.Module):
         self.loss_weight, self.loss_name = loss_weight, loss_name or self.default_name
 
     def forward(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None, ignore_index: int = 255) -> Tensor:
-        logits = object_logits(widened(logits))
+        logits = object_logits(at_least_float32(logits))
         valid = (labels != ignore_index).to(logits.dtype)
         return (
             self.loss_weight

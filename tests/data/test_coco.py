@@ -13,7 +13,7 @@ from mmcamo import UserError
 from mmcamo.data import rle
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import Reading
+from mmcamo.data.sets import DatasetOptions
 
 BOX = np.zeros((48, 64), bool)
 BOX[8:32, 8:24] = True
@@ -26,7 +26,7 @@ def load(root, change=None, encoding="utf-8", **photo_options):
     if change:
         change(content)
     (root / "train" / "labels.json").write_text(json.dumps(content), encoding=encoding)
-    return select_for_training(root, Reading(), instances=True).sound().train[0].samples
+    return select_for_training(root, DatasetOptions(), instances=True).raise_on_problems().train[0].samples
 
 
 def annotation(**values):
@@ -107,12 +107,12 @@ def test_cut_off_file(tmp_path):
     path = write(tmp_path / "export.json", coco(["a.jpg"]))
     path.write_text(path.read_text()[:50])
     with pytest.raises(UserError, match=r"export\.json is not valid JSON"):
-        select_for_training(tmp_path, Reading(), True).sound()
+        select_for_training(tmp_path, DatasetOptions(), True).raise_on_problems()
 
 
 def test_real_file_agrees_with_pycocotools():
     root = shared("data/nuts-coco")
-    peer, selection = COCO(root / "trainval.json"), select_for_training(root, Reading(), True).sound()
+    peer, selection = COCO(root / "trainval.json"), select_for_training(root, DatasetOptions(), True).raise_on_problems()
     samples = selection.train[0].samples + selection.val[0].samples
     assert len(samples) == 18
     for sample in samples:

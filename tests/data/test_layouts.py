@@ -9,7 +9,7 @@ from helpers import blob, coco, photo, save, white, write
 from mmcamo import UserError
 from mmcamo.data.labels import read_labels
 from mmcamo.data.selection import select_for_testing, select_for_training
-from mmcamo.data.sets import Reading, image_hash
+from mmcamo.data.sets import DatasetOptions, image_hash
 
 TRAIN, TEST = ["a", "b.1 ü", "蟹"], ["x", "y"]
 
@@ -26,7 +26,7 @@ def names(sets):
 
 
 def select(root, instances=False, **reading):
-    return select_for_training(root, Reading(**reading), instances).sound()
+    return select_for_training(root, DatasetOptions(**reading), instances).raise_on_problems()
 
 
 @pytest.mark.parametrize(
@@ -60,13 +60,13 @@ def test_split_layouts(tmp_path, train, test, name):
     (found,) = select(tmp_path).train
     assert [sample.name for sample in found.samples] == TRAIN
     assert all(np.array_equal(read_labels(sample), blob()) for sample in found.samples)
-    assert names(select_for_testing(tmp_path, Reading(), False).sound().test) == {name: TEST}
+    assert names(select_for_testing(tmp_path, DatasetOptions(), False).raise_on_problems().test) == {name: TEST}
 
 
 @pytest.mark.parametrize("name", ["COD10K-CAM-1-Aquatic-3-Crab-32", "cod10k-cam-1-aquatic-3-crab-32"])
 def test_cod10k_is_known_by_its_file_names(tmp_path, name):
     put(tmp_path, "Test/Image", "Test/GT_Object", [name])
-    assert names(select_for_testing(tmp_path, Reading(), False).test) == {"COD10K": [name]}
+    assert names(select_for_testing(tmp_path, DatasetOptions(), False).test) == {"COD10K": [name]}
 
 
 @pytest.mark.parametrize(
@@ -140,14 +140,14 @@ def test_adding_photos_moves_none_out_of_the_held_out_tenth(tmp_path):
     assert [name for name in held if int(name) < 60] == [sample.name for sample in before.val[0].samples]
 
     trained_on = {image_hash(sample) for sample in before.train[0].samples}
-    (tested,) = select_for_testing(tmp_path, Reading(), False, trained_on).sound().test
+    (tested,) = select_for_testing(tmp_path, DatasetOptions(), False, trained_on).raise_on_problems().test
     assert {sample.name for sample in tested.samples} == {*held, *map(str, range(60, 120))}
 
 
 def test_named_test_set_is_scored_whole_and_its_overlap_counted(tmp_path):
     put(tmp_path, "train/images", "train/masks", TRAIN)
     put(tmp_path, "test/images", "test/masks", ["a", "x"])
-    selection = select_for_testing(tmp_path, Reading(), False, set(map(image_hash, select(tmp_path).train[0].samples)))
+    selection = select_for_testing(tmp_path, DatasetOptions(), False, set(map(image_hash, select(tmp_path).train[0].samples)))
     assert names(selection.test) == {"test": ["a", "x"]}
     assert selection.notes == ["the model was trained on 1 of the 2 images of test"]
 

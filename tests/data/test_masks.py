@@ -8,7 +8,7 @@ from mmcamo import UserError
 from mmcamo.data import rle
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import Reading
+from mmcamo.data.sets import DatasetOptions
 
 MASK = blob()
 IDS = (MASK * np.where(np.arange(64) < 28, 1, 2)).astype(np.uint8)
@@ -25,7 +25,7 @@ def samples(root, masks, suffix="png", folder="masks", instances=False, **readin
     for index, mask in enumerate(masks):
         save(root / "train" / "images" / f"{index}.jpg", photo(index))
         save(root / "train" / folder / f"{index}.{suffix}", mask)
-    return select_for_training(root, Reading(**reading), instances).sound().train[0].samples
+    return select_for_training(root, DatasetOptions(**reading), instances).raise_on_problems().train[0].samples
 
 
 SOFT = np.where(MASK, 129 + np.arange(64), np.arange(64) * 2 + 2).astype(np.uint8) * (cv2.dilate(white(MASK), None) > 0)
@@ -121,7 +121,7 @@ def test_mask_follows_a_rotated_photo(tmp_path, drawn_on):
     shown = np.rot90(MASK, -1)
     save(tmp_path / "train/images/a.jpg", photo(), exif=exif(6))
     save(tmp_path / "train/masks/a.png", white(MASK if drawn_on == "stored" else shown))
-    sample = select_for_training(tmp_path, Reading(), False).sound().train[0].samples[0]
+    sample = select_for_training(tmp_path, DatasetOptions(), False).raise_on_problems().train[0].samples[0]
     np.testing.assert_array_equal(read_labels(sample), shown)
 
 

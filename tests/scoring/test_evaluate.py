@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from mmcamo.data import rle
-from mmcamo.data.sets import Reading
+from mmcamo.data.sets import DatasetOptions
 from mmcamo.scoring.coco_ap import AP_MEASURES, InstanceScores
 from mmcamo.scoring.evaluate import evaluate
 from mmcamo.scoring.measures import score_map
@@ -128,7 +128,7 @@ def test_coco_results_agree_with_pycocotools(tmp_path, capsys):
         peer.stats.tolist(), abs=1e-9
     )
 
-    found = evaluate(path, root / "trainval.json", Reading())[0]["results"]["nuts-coco"]
+    found = evaluate(path, root / "trainval.json", DatasetOptions())[0]["results"]["nuts-coco"]
     times = random.multinomial(18, [1 / 18] * 18)
     repeated = InstanceScores(
         [image for image, count in zip(found.images, times, strict=True) for _ in range(count)]

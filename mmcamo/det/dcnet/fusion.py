@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from mmcamo.nn.dropout import relu_dropout
 from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
-from mmcamo.nn.precision import autocast, widened
+from mmcamo.nn.precision import autocast, at_least_float32
 from mmcamo.nn.sampling import Shapes, sample_deformable
 from mmcamo.stack.autocast import autocast_type
 
@@ -59,12 +59,12 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
         # The difference maps take the features past float16's range; bfloat16 has float32's.
         dtype = torch.bfloat16 if autocast_type(levels[0].device) == torch.bfloat16 else torch.float32
         with autocast(levels[0].device, dtype):
-            return self._fuse(levels if dtype == torch.bfloat16 else [widened(level) for level in levels])
+            return self._fuse(levels if dtype == torch.bfloat16 else [at_least_float32(level) for level in levels])
 
     def _fuse(self, levels: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         maps = [conv(level) for conv, level in zip(self.input_convs, levels[:0:-1], strict=True)]
         shapes = [(level.shape[2], level.shape[3]) for level in maps]
-        tokens = widened(torch.cat([to_tokens(level) for level in maps], dim=1))
+        tokens = at_least_float32(torch.cat([to_tokens(level) for level in maps], dim=1))
         embeddings = zip(maps, self.level_encoding.weight, strict=True)
         positions = torch.cat(
             [sine_positions(self.postional_encoding, level) + own for level, own in embeddings], dim=1
@@ -102,8 +102,8 @@ def _attend(
     queries = tokens + positions
     by_head = (tokens.shape[0], tokens.shape[1], attention.num_heads)
     by_point = (*by_head, attention.num_levels, attention.num_points)
-    locations = torch.addcmul(centres, widened(attention.sampling_offsets(queries)), pixel_sizes)
-    weights = short_softmax(widened(attention.attention_weights(queries)).reshape(*by_head, -1))
+    locations = torch.addcmul(centres, at_least_float32(attention.sampling_offsets(queries)), pixel_sizes)
+    weights = short_softmax(at_least_float32(attention.attention_weights(queries)).reshape(*by_head, -1))
     values = attention.value_proj(tokens).reshape(*by_head, attention.embed_dims // attention.num_heads)
     sampled = sample_deformable(values, shapes, locations.reshape(*by_point, 2), weights.reshape(by_point))
     return attention.dropout(attention.output_proj(sampled))

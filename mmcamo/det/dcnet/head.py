@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mmcamo.det.dcnet.fusion import sine_positions
 from mmcamo.det.dcnet.ics import ICSLayer
 from mmcamo.nn.layers import resize, to_tokens
-from mmcamo.nn.precision import full_precision, widened
+from mmcamo.nn.precision import full_precision, at_least_float32
 
 Layers = list[Tensor]  # one tensor for each decoder layer
 
@@ -91,8 +91,8 @@ class DCNetHead(Mask2FormerHead):
         mask_features, (coarsest, *_) = self.pixel_decoder(levels)
         # The decoder is small, and its sorting of pixels would turn rounding into other references.
         with full_precision(coarsest.device):
-            mask_features = widened(mask_features)
-            decoded = self.decode(widened(coarsest), mask_features)[0 if self.training else -1 :]
+            mask_features = at_least_float32(mask_features)
+            decoded = self.decode(at_least_float32(coarsest), mask_features)[0 if self.training else -1 :]
             masks = self.masks(torch.cat(decoded, dim=1), mask_features)
             return [self.cls_embed(each) for each in decoded], list(masks.split(self.num_queries, dim=1))
 

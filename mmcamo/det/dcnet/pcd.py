@@ -10,7 +10,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import Linear, to_maps, to_tokens
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 
 
 class DifferenceAttention(nn.Module):
@@ -26,7 +26,7 @@ class DifferenceAttention(nn.Module):
     def forward(self, features: Tensor, vector: Tensor) -> Tensor:
         keys = self.key(to_tokens(self.pixel_projection(features)))
         query = self.query(self.vector_projection(vector))[:, None]
-        distances = widened(query - keys).square().sum(-1, keepdim=True) * self.scale
+        distances = at_least_float32(query - keys).square().sum(-1, keepdim=True) * self.scale
         return to_maps(self.dropout(distances), features.shape[2:])
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import resize
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu, mlp
 
 
@@ -36,5 +36,5 @@ class BFM(nn.Module):
     def forward(self, features: Tensor, boundary: Tensor) -> Tensor:
         boundary = resize(boundary, features.shape[2:])
         along = features * boundary.to(features.dtype)
-        mean = widened(along.mean((2, 3))) / (boundary.mean((2, 3)) + 1e-6)
+        mean = at_least_float32(along.mean((2, 3))) / (boundary.mean((2, 3)) + 1e-6)
         return self.out(torch.addcmul(features, self.attention(mean)[:, :, None, None].to(along.dtype), along))

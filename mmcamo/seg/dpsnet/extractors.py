@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import pixel_centres, resize, to_tokens
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 from mmcamo.nn.sampling import sample_deformable
 
 
@@ -43,7 +43,7 @@ class LocalExtractor(nn.Module):
         grid = pixel_centres((side, side), features.device)
         moved = grid.expand(features.shape[0], -1, -1, -1)
         if self.offset_encoder is not None:
-            field = widened(self.offset_encoder(resize(features, (side, side))))
+            field = at_least_float32(self.offset_encoder(resize(features, (side, side))))
             moved = grid + field.tanh().permute(0, 2, 3, 1) * (self.offset_scale / self.patches)
         # Past the outermost pixel centres a sample would fade into the zeros outside.
         x, y = moved.unbind(-1)

@@ -9,7 +9,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import channels_last, resize
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu
 from mmcamo.seg.dpsnet.boundary import BFM, BoundaryDecoder
 from mmcamo.seg.dpsnet.decoder import FPNDecoder
@@ -83,11 +83,11 @@ class DPSHead(BaseDecodeHead):
         ]
         boundary = guide = None
         if self.boundary_decoder is not None:
-            boundary = widened(self.boundary_decoder(levels))
+            boundary = at_least_float32(self.boundary_decoder(levels))
             guide = boundary.sigmoid()
         if self.bfms is not None:
             levels, guide = [bfm(level, guide) for bfm, level in zip(self.bfms, levels, strict=True)], None
-        return widened(self.cls_seg(self.decoder(levels, guide))), boundary
+        return at_least_float32(self.cls_seg(self.decoder(levels, guide))), boundary
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self.mask_and_boundary(inputs)[0]

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import linear, to_maps, to_tokens
-from mmcamo.nn.precision import widened
+from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.aggregator import Aggregator
 from mmcamo.seg.dpsnet.extractors import LocalExtractor, global_templates
 
@@ -23,7 +23,7 @@ class Correlation(nn.Module):
 
     def forward(self, features: Tensor, templates: Tensor) -> Tensor:
         # Both steps are linear, so the convolution is applied to the C templates and not to the H·W cosines.
-        kernels = self.from_cosines(F.normalize(widened(templates), dim=-1).transpose(1, 2))
+        kernels = self.from_cosines(F.normalize(at_least_float32(templates), dim=-1).transpose(1, 2))
         pixels = to_tokens(features)
         lengths = torch.linalg.vector_norm(pixels, dim=-1, keepdim=True).clamp(min=1e-3)
         if pixels.device.type == "cpu" and not torch.jit.is_tracing() and len(pixels) == 1:
