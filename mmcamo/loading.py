@@ -9,15 +9,19 @@ from mmengine.dataset import BaseDataset
 from mmengine.registry import TRANSFORMS
 
 from mmcamo.data.images import read_image
+from mmcamo.data.options import OPTION_NAMES, DatasetOptions, ValueRange
 from mmcamo.data.selection import select_for_testing, select_for_training
-from mmcamo.data.sets import ImageSet, DatasetOptions
+from mmcamo.data.sets import ImageSet
 from mmcamo.errors import UserError
 
 Results = dict[str, Any]
 
 
 class SetsDataset(BaseDataset):
-    """One split ("train", "val" or "test") of whatever lies under `data_root`, or else the given `sets`."""
+    """One split ("train", "val" or "test") of whatever lies under `data_root`, or else the given `sets`.
+
+    It also takes each field of `DatasetOptions` by name, and whatever mmengine's `BaseDataset` takes.
+    """
 
     instances = False
 
@@ -25,20 +29,19 @@ class SetsDataset(BaseDataset):
         self,
         data_root: str = "data",
         split: str = "train",
-        object_is: str | None = None,
-        non_camouflaged: bool = False,
-        instances_from_parts: bool = False,
         sets: list[ImageSet] | None = None,
         **kwargs: Any,
     ) -> None:
         self.split, self.sets = split, sets
-        self.reading = DatasetOptions(object_is, non_camouflaged, instances_from_parts)
+        self.reading = DatasetOptions.from_mapping({key: kwargs.pop(key, None) for key in OPTION_NAMES})
         super().__init__(data_root=data_root, test_mode=kwargs.pop("test_mode", split != "train"), **kwargs)
 
     def chosen_sets(self) -> list[ImageSet]:
         if self.sets is None:
             select = select_for_testing if self.split == "test" else select_for_training
-            self.sets = getattr(select(Path(self.data_root), self.reading, self.instances).raise_on_problems(), self.split)
+            self.sets = getattr(
+                select(Path(self.data_root), self.reading, self.instances).raise_on_problems(), self.split
+            )
         if not self.sets:
             remedy = "Add a val folder, or set val_dataloader, val_cfg and val_evaluator to None."
             raise UserError(f"{self.data_root} has no {self.split} set", remedy)
@@ -54,13 +57,20 @@ class SetsDataset(BaseDataset):
 
 @TRANSFORMS.register_module()
 class LoadPhoto(BaseTransform):
-    """Read `img_path` as a viewer shows it. With `size`, a JPEG may be decoded smaller, down to that on each side."""
+    """Read `img_path` as a viewer shows it.
 
-    def __init__(self, size: int | None = None) -> None:
-        self.size = size
+    Args:
+        size: If given, a JPEG may be decoded smaller, down to this on each side.
+        value_range: Black and white of a deep photo, as the model stores them. A dataset's own range wins.
+    """
+
+    def __init__(self, size: int | None = None, value_range: ValueRange | None = None) -> None:
+        self.size, self.value_range = size, value_range
 
     def transform(self, results: Results) -> Results:
-        photo = read_image(Path(results["img_path"]), (self.size, self.size) if self.size else None)
+        own_range = results["sample"].value_range if "sample" in results else None
+        at_least = (self.size, self.size) if self.size else None
+        photo = read_image(Path(results["img_path"]), at_least, own_range or self.value_range)
         results["img"] = cv2.cvtColor(photo, cv2.COLOR_RGB2BGR)
         results["img_shape"] = results["ori_shape"] = photo.shape[:2]
         return results

@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from mmcamo.data.options import CHOICES, DatasetOptions
+
 Commands = Any  # argparse does not name the type that add_subparsers returns
 
 
@@ -36,8 +38,19 @@ def fraction(text: str) -> float:
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading the data")
-    group.add_argument("--object-is", choices=("light", "dark"), help="which part of a mask is the object")
+    """The options of every command that reads a dataset. `dataset_options` gathers them."""
+    group = parser.add_argument_group("reading the data (mmcamo.toml in the dataset takes the same keys)")
+    group.add_argument("--images", action="append", metavar="DIR", help="where the photos are; may be repeated")
+    group.add_argument("--labels", action="append", metavar="PATH", help="their labels: a folder or a COCO file")
+    for name, meaning in (("object", "the object"), ("background", "background"), ("ignore", "to be ignored")):
+        help_text = f"mask values or colours that are {meaning}, such as 2, 1-5 or '#ff0000'"
+        group.add_argument(f"--{name}", nargs="+", action="extend", metavar="V", help=help_text)
+    group.add_argument("--object-is", choices=CHOICES["object_is"], help="which part of a mask is the object")
+    add_range(group)
+    group.add_argument(
+        "--drawn-on", choices=CHOICES["drawn_on"], help="labels follow a photo as shown, or its unrotated pixels"
+    )
+    group.add_argument("--crowds", choices=CHOICES["crowds"], help="what iscrowd marks in a COCO file")
     group.add_argument("--non-camouflaged", action="store_true", default=None, help="take in COD10K's NonCAM images")
     group.add_argument(
         "--instances-from-parts",
@@ -45,6 +58,23 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="count each connected part of a mask as an instance",
     )
+
+
+def add_range(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--range", nargs="+", metavar="N", help="black and white of deep photos, such as 0 4095")
+
+
+def add_training_data(parser: argparse.ArgumentParser) -> None:
+    """The further options of commands that choose a training set. `dataset_options` gathers these too."""
+    parser.add_argument("--val-share", type=fraction, metavar="F", help="share of training photos to validate on")
+    parser.add_argument("--val-seed", type=whole_number(0), metavar="N", help="chooses them (default: 0)")
+    parser.add_argument(
+        "--negatives", action="append", metavar="CSV", help="also train on the photos marked no in review.html's table"
+    )
+
+
+def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
+    return DatasetOptions.from_mapping(vars(arguments))
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

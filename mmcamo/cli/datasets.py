@@ -2,12 +2,8 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mmcamo.cli.arguments import Commands, add_command, add_reading, positive, whole_number
-
-if TYPE_CHECKING:
-    from mmcamo.data.sets import DatasetOptions
+from mmcamo.cli.arguments import Commands, add_command, add_reading, dataset_options, positive, whole_number
 
 _MOST_LISTED = 20
 
@@ -33,12 +29,6 @@ def add_commands(commands: Commands) -> None:
     add_reading(parser)
 
 
-def _reading(arguments: argparse.Namespace) -> "DatasetOptions":
-    from mmcamo.data.sets import DatasetOptions
-
-    return DatasetOptions(arguments.object_is, bool(arguments.non_camouflaged), bool(arguments.instances_from_parts))
-
-
 def check(arguments: argparse.Namespace) -> int:
     """Say what a dataset holds and what is wrong with it."""
     from mmcamo.console import complain, say
@@ -47,7 +37,7 @@ def check(arguments: argparse.Namespace) -> int:
     from mmcamo.files import write_json
 
     instances = arguments.instances or bool(arguments.instances_from_parts)
-    findings, selection = checker.check(arguments.root, _reading(arguments), instances)
+    findings, selection = checker.check(arguments.root, dataset_options(arguments), instances)
     for each in findings["sets"]:
         say(f"{each['name']}, {each['images']} images ({each['form']}) in {each['labels']}", each["use"].capitalize())
         facts = [f"{each['empty']} empty"] * bool(each["empty"])
@@ -86,7 +76,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     from mmcamo.scoring.statistics import interval_tables
     from mmcamo.scoring.tables import summary_table
 
-    results, notes = evaluator.evaluate(arguments.pred, arguments.gt, _reading(arguments), arguments.jobs)
+    results, notes = evaluator.evaluate(arguments.pred, arguments.gt, dataset_options(arguments), arguments.jobs)
     table = summary_table(summaries(results), arguments.published)
     table.show(console)
     for each in interval_tables(results, arguments.seed) if arguments.intervals else ():

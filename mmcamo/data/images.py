@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from mmcamo.data.options import ValueRange
 from mmcamo.errors import UserError
 
 WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
@@ -67,7 +68,9 @@ def read_header(path: Path) -> Header:
         return Header(stored, exif.get(ExifTags.Base.Orientation, 1))
 
 
-def read_image(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
+def read_image(
+    path: Path, at_least: tuple[int, int] | None = None, value_range: ValueRange | None = None
+) -> np.ndarray:
     """(H, W, 3) RGB bytes. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape."""
     with open_picture(path) as image:
         if at_least is not None and image.format in ("JPEG", "MPO"):
@@ -83,7 +86,7 @@ def read_grey(path: Path) -> np.ndarray:
         return upright(grey, image)
 
 
-def from_memory(photo: np.ndarray | Image.Image) -> np.ndarray:
+def from_memory(photo: np.ndarray | Image.Image, value_range: ValueRange | None = None) -> np.ndarray:
     """The same for a PIL image, or an array: grey, RGB or RGBA, of 8 or 16 bits or of floats from 0 to 1."""
     if isinstance(photo, Image.Image):
         return as_shown(photo)

@@ -9,7 +9,7 @@ from mmcamo.console import track
 from mmcamo.data.images import Header, read_header, read_image
 from mmcamo.data.labels import coco_shape, orientation_for, unlikeness
 from mmcamo.data.masks import MaskFacts, decide_form, has_soft_edges, load_mask, mask_facts
-from mmcamo.data.sets import ImageSet, DatasetOptions, Sample, file_version
+from mmcamo.data.sets import DatasetOptions, ImageSet, Sample, file_version
 from mmcamo.errors import UserError
 from mmcamo.parallel import in_threads
 
@@ -45,7 +45,9 @@ def inspect_set(found: ImageSet, reading: DatasetOptions, instances: bool) -> Im
     return found
 
 
-def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], reading: DatasetOptions, instances: bool) -> None:
+def _settle_form(
+    found: ImageSet, facts: list[MaskFacts], soft: list[str], reading: DatasetOptions, instances: bool
+) -> None:
     try:
         form = decide_form(facts, reading.object_is, str(found.source))
     except UserError as error:
@@ -59,7 +61,7 @@ def _settle_form(found: ImageSet, facts: list[MaskFacts], soft: list[str], readi
             fact.levels - (form.ignores_255 and fact.pixels_at_255 > 0) > 1 and fact.storage != "alpha"
             for fact in facts
         )
-        if reading.parts:
+        if reading.instances_from_parts:
             found.kind = "parts"
         elif several and not soft:
             found.kind = "instance masks"

@@ -31,6 +31,11 @@ def match_names(names: Collection[str], files: Named) -> Named:
     return dict(matched)
 
 
+def match_files(samples: list[Sample], files: Named) -> Named:
+    """Give each sample its saved maps."""
+    return match_names({sample.name for sample in samples}, files)
+
+
 def split_one_folder(files: Named) -> tuple[Named, Named]:
     """Tell photos from masks where they lie side by side: a.jpg with a_mask.png, or else with a.png."""
     masks = {name: paths for name, paths in files.items() if MASK_AFFIX.search(name.rpartition("/")[2])}

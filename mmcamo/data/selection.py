@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mmcamo.data.inspection import inspect_set
 from mmcamo.data.layouts import Layout, find_sets
-from mmcamo.data.sets import ImageSet, DatasetOptions, Sample, Split, image_hash
+from mmcamo.data.options import ValueRange
+from mmcamo.data.sets import DatasetOptions, ImageSet, Sample, Split, image_hash
 from mmcamo.errors import UserError
 
 
@@ -20,6 +21,12 @@ class Selection:
     test: list[ImageSet] = field(default_factory=list)
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def value_range(self) -> ValueRange | None:
+        """The rule for deep photos that a model trained on this stores. None scales each photo by its own values."""
+        ranges = {sample.value_range for found in self.train for sample in found.samples}
+        return ranges.pop() if len(ranges) == 1 else None
 
     def raise_on_problems(self) -> "Selection":
         """Raise the first problem, if there is one."""
@@ -91,6 +98,22 @@ def select_for_testing(
     if not selection.problems and not any(found.samples for found in selection.test):
         selection.problems.append(_nothing_found(layout, "test or validation images", instances))
     return selection
+
+
+def select_truth(root: Path, reading: DatasetOptions, instances: bool) -> Selection:
+    """Every set, by split, for scoring saved predictions. Photos are not needed. `open_truth` readies a set."""
+    layout = find_sets(root, reading, need_images=False)
+    selection = Selection(root, problems=layout.problems, notes=layout.notes)
+    for found in layout.sets:
+        getattr(selection, found.split or "test").append(found)
+    return selection
+
+
+def open_truth(found: ImageSet, reading: DatasetOptions, instances: bool) -> ImageSet:
+    found = inspect_set(found, reading, instances)
+    for problem in found.problems:
+        raise problem
+    return found
 
 
 def is_held_out(sample: Sample) -> bool:

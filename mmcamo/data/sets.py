@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from mmcamo.data.masks import MaskForm
+from mmcamo.data.options import DatasetOptions as DatasetOptions
+from mmcamo.data.options import ValueRange
 from mmcamo.errors import UserError, first_few
 
 Split = Literal["train", "val", "test"]
@@ -43,6 +45,8 @@ class Sample:
     mask: Path | None = None
     form: MaskForm = field(default_factory=MaskForm)
     coco: CocoEntry | None = None
+    value_range: ValueRange | None = None  # of a deep photo, if the user named it
+    sequence: str | None = None  # the subfolder, where its photos are frames of one video
 
     @property
     def benchmark(self) -> str | None:
@@ -69,15 +73,6 @@ class ImageSet:
         return f"{self.name}, {len(self.samples)} images ({self.form})"
 
 
-@dataclass(frozen=True)
-class DatasetOptions:
-    """The user's answers where a dataset can be read in more than one way."""
-
-    object_is: str | None = None  # "light" or "dark"
-    non_camouflaged: bool = False  # take in COD10K's NonCAM images
-    parts: bool = False  # take the connected parts of plain masks as instances
-
-
 def benchmark_named(name: str) -> str | None:
     words = name.upper().replace("_", "-").replace(" ", "-").split("-")
     return next((benchmark for benchmark in BENCHMARK_SIZES if benchmark in words), None)
@@ -95,6 +90,11 @@ def file_version(path: Path) -> tuple[Path, int, int]:
 def image_hash(sample: Sample) -> str:
     assert sample.image is not None
     return _hash_file(*file_version(sample.image))
+
+
+def photo_hashes(sample: Sample) -> set[str]:
+    """Every hash by which a model file may know this photo."""
+    return {image_hash(sample)}
 
 
 @lru_cache(maxsize=1 << 17)

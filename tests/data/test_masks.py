@@ -113,7 +113,7 @@ def test_instance_masks(tmp_path, stored, folder):
 def test_plain_masks_are_instances_only_on_request(tmp_path, stored):
     with pytest.raises(UserError, match="--instances-from-parts"):
         samples(tmp_path, [stored], instances=True)
-    assert len(read_instances(samples(tmp_path, [stored], instances=True, parts=True)[0])[0]) == 2
+    assert len(read_instances(samples(tmp_path, [stored], instances=True, instances_from_parts=True)[0])[0]) == 2
 
 
 @pytest.mark.parametrize("drawn_on", ["stored", "shown"])
