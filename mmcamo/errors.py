@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can mend."""
+"""Mistakes that a user can mend, and wording for their messages."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,15 @@ class UserError(Exception):
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}".strip()
+
+
+class WriteError(UserError):
+    """An output may not be written, or could not be. It ends a run, where a bad input may be passed over."""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """As in "1 photo" and "2 photos"."""
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
 def first_few(items: Sequence[object], most: int = 3) -> str:

@@ -1,7 +1,9 @@
 """Finding the files that ship with the package, and writing files whole."""
 
+import hashlib
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,15 +18,29 @@ def configs_folder() -> Path:
     return installed if installed.is_dir() else package.parent / "configs"
 
 
+def digest(path: Path) -> str:
+    """A fingerprint of a file's content."""
+    hashed = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            hashed.update(block)
+    return hashed.hexdigest()[:32]
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only once it is whole and on disk."""
+def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once it is whole and, with `sync`, on disk.
+
+    This asks no questions: a path that a user chose is written through `mmcamo.outputs`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
+    # Not made from the name itself, which may be as long as the file system allows.
+    scratch = path.with_name(f".mmcamo-{os.getpid()}-{zlib.crc32(os.fsencode(path.name)):08x}.partial")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
