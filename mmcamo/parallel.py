@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,6 +12,8 @@ import cv2
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MOST_PROCESSES_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there
 
 
 def cores() -> int:
@@ -30,6 +33,8 @@ def in_threads(
 
 def in_processes(work: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> Iterator[R]:
     jobs, threads = jobs or cores(), cv2.getNumThreads()
+    if sys.platform == "win32":
+        jobs = min(jobs, _MOST_PROCESSES_ON_WINDOWS)
     # Before forking: a child that inherits OpenCV's running thread pool waits for its threads for ever.
     cv2.setNumThreads(1)
     try:
