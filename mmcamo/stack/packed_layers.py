@@ -6,6 +6,7 @@ PyTorch caches packed weights.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -13,6 +14,12 @@ from torch import Tensor
 
 def can_pack() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)  # type: ignore[no-untyped-call]
+
+
+@cache
+def can_pack_bfloat16() -> bool:
+    """oneDNN has no bfloat16 below AVX-512, and ONEDNN_MAX_CPU_ISA can hold it there on any processor."""
+    return can_pack() and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 @dataclass
@@ -30,7 +37,13 @@ class PackedLayer:
     packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = field(default_factory=dict)
 
     def convolve(self, maps: Tensor, *_: object) -> Tensor:
-        dtype, geometry = self.working_type(), (self.padding, self.stride, self.dilation, self.groups)
+        dtype = self.working_type()
+        if dtype == torch.bfloat16 and not can_pack_bfloat16():
+            return self._convolve_as(torch.float32, maps).to(dtype)
+        return self._convolve_as(dtype, maps)
+
+    def _convolve_as(self, dtype: torch.dtype, maps: Tensor) -> Tensor:
+        geometry = self.padding, self.stride, self.dilation, self.groups
         maps = maps.to(dtype).contiguous(memory_format=torch.channels_last)
         if dtype not in self.packed:
             weight = self.weight().to(dtype)
