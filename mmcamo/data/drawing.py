@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
+from mmcamo.console import printable
 from mmcamo.data.resizing import fitted_shape, resize_labels, resize_photo
 
 Colour = tuple[int, int, int]
@@ -15,9 +16,17 @@ FOUND, MISSED, FALSE_ALARM = COLOURS[0], COLOURS[5], COLOURS[2]
 
 
 def paint(
-    canvas: np.ndarray, mask: np.ndarray, colour: Colour, strength: float = 0.35, at: tuple[int, int] = (0, 0)
+    canvas: np.ndarray,
+    mask: np.ndarray,
+    colour: Colour,
+    strength: float = 0.35,
+    at: tuple[int, int] = (0, 0),
+    casing: bool = False,
 ) -> None:
-    """Tint and outline a mask, in place. `at` is the x and y of its corner."""
+    """Tint and outline a mask, in place. `at` is the x and y of its corner.
+
+    With `casing` the line has black edges, so that it shows on sand as well as on foliage.
+    """
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     if width == 0:
         return
@@ -27,10 +36,14 @@ def paint(
     tint = np.column_stack([np.eye(3) * (1 - strength), np.multiply(colour, strength)])
     cv2.copyTo(cv2.transform(region, tint), inside, region)
     outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))
-    cv2.drawContours(canvas, outlines, -1, colour, max(1, max(canvas.shape) // 500))
+    width = max(1, max(canvas.shape) // 500)
+    if casing:
+        cv2.drawContours(canvas, outlines, -1, (0, 0, 0), 2 * width + 2)
+    cv2.drawContours(canvas, outlines, -1, colour, width + casing)
 
 
 def caption(canvas: np.ndarray, text: str, at: tuple[int, int] = (0, 0), colour: Colour = (255, 255, 255)) -> None:
+    text = printable(text)  # OpenCV crashes on a name that is not UTF-8
     scale = max(0.4, max(canvas.shape) / 1600)
     thickness = max(1, round(1.5 * scale))
     (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)

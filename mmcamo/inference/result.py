@@ -56,9 +56,25 @@ class Result:
     objects: list[Found]
     probabilities: np.ndarray | None = field(default=None, repr=False)
     source: Path | None = None
+    runner_up: float = 0.0  # the score of the likeliest thing that did not count as an object
 
     @classmethod
-    def from_probabilities(cls, photo: np.ndarray, probabilities: np.ndarray, threshold: float, label: str) -> "Result":
+    def from_instances(
+        cls, photo: np.ndarray, objects: list[Found], min_area: int | None = None, runner_up: float = 0.0
+    ) -> "Result":
+        kept = [each for each in objects if each.area >= (min_area or 1)]
+        return cls(photo, sorted(kept, key=lambda each: -each.score), runner_up=runner_up)
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        photo: np.ndarray,
+        probabilities: np.ndarray,
+        threshold: float,
+        label: str,
+        min_area: int | None = None,
+        tile: int | None = None,
+    ) -> "Result":
         """Each connected part is an object, scored by its mean probability."""
         mask = (probabilities > threshold).view(np.uint8)
         left, top, width, height = cv2.boundingRect(mask)
@@ -70,6 +86,7 @@ class Result:
                 found = Found(0, label, (left + x, top + y, width, height), area, patch, mask.shape[:2])
                 found.score = cv2.mean(probabilities[found.window], patch.view(np.uint8))[0]
                 objects.append(found)
+        objects = [each for each in objects if each.area >= (min_area or 1)]
         return cls(photo, sorted(objects, key=lambda each: -each.score), probabilities)
 
     @cached_property
