@@ -5,11 +5,9 @@ This can go when mmengine does neither.
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
@@ -18,19 +16,7 @@ from mmengine.runner import Runner
 
 from mmcamo.errors import UserError
 from mmcamo.files import replacing, write_text
-
-
-def plain(value: Any) -> Any:
-    """The same data from tensors and built-in types alone."""
-    if isinstance(value, torch.Tensor):
-        return value.detach()
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (tuple if isinstance(value, tuple) else list)(plain(item) for item in value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return str(value) if isinstance(value, Path) else value
+from mmcamo.stack.plain_values import plain
 
 
 def saved_steps(folder: Path, template: str) -> list[Path]:

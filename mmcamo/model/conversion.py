@@ -1,0 +1,24 @@
+"""The DCNet authors' checkpoint to a model file."""
+
+from pathlib import Path
+
+from mmengine import Config
+
+from mmcamo.det.dcnet.convert import convert_weights
+from mmcamo.errors import UserError
+from mmcamo.files import configs_folder
+from mmcamo.model.file import read_checkpoint, save_model, weights_in
+from mmcamo.model.spec import ModelSpec
+
+
+def convert(source: Path, target: Path) -> None:
+    if target.exists():
+        raise UserError(f"{target} exists already", "Choose another name, or remove it.")
+    theirs = weights_in(read_checkpoint(source), source, key="model")
+    config = Config.fromfile(configs_folder() / "dcnet_r50.py")
+    spec = ModelSpec.from_config(config, ["object"], training={"converted from": source.name})
+    try:
+        weights = convert_weights(theirs, spec.task.build(spec.model).state_dict())
+    except UserError as error:
+        raise UserError(f"{source}: {error.problem}", error.remedy) from None
+    save_model(target, weights, spec)

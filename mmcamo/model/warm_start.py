@@ -1,0 +1,54 @@
+"""`--init`: start from a trained model, which may have other classes or another size."""
+
+from typing import Any
+
+from timm.layers import resample_abs_pos_embed
+from torch import Tensor, nn
+
+from mmcamo.console import say
+from mmcamo.errors import UserError, first_few
+from mmcamo.model.file import ModelName, fits, read_model
+from mmcamo.stack.config_tree import nodes
+
+
+class WarmStart:
+    def __init__(self, name: ModelName) -> None:
+        # Only its weights are used, so its parts need not be known here.
+        saved = read_model(name, foreign=True, vetted=False)
+        self.name, self.spec, self.weights = saved.name, saved.spec, saved.weights
+
+    def covers_backbones(self, model: dict[str, Any]) -> bool:
+        """Whether it holds each backbone of this model's config, so that none need be downloaded."""
+        return self.spec is not None and _backbones(model) <= _backbones(self.spec.model)
+
+    def load_into(self, model: nn.Module, classes: list[str]) -> None:
+        state, weights = model.state_dict(), self.weights
+        if self.spec and self.spec.classes != classes and len(classes) > 1:
+            # Reset the class layer when the names differ, even if their number is the same.
+            weights = {name: tensor for name, tensor in weights.items() if ".cls_embed." not in name}
+        weights = {name: _resized_positions(model, name, tensor, state.get(name)) for name, tensor in weights.items()}
+        loaded = {name: tensor for name, tensor in weights.items() if fits(name, weights, state)}
+        if not loaded:
+            raise UserError(f"no weight of {self.name} fits this model", "Use the config that it was trained with.")
+        model.load_state_dict(loaded, strict=False)
+        say(f"{len(loaded)} of {len(state)} tensors from {self.name}", "Init")
+        if fresh := [name for name in state if name not in loaded]:
+            say(f"{len(fresh)} did not fit and start anew: {first_few(fresh, 6)}", "Init")
+        if unused := [name for name in weights if name not in state]:
+            say(f"{len(unused)} of its tensors have no place here: {first_few(unused, 6)}", "Init")
+
+
+def _backbones(model: dict[str, Any]) -> set[str]:
+    backbones = [node["backbone"] for node in nodes(model) if isinstance(node.get("backbone"), dict)]
+    return {str(backbone.get("model_name", backbone)) for backbone in backbones}
+
+
+def _resized_positions(model: nn.Module, name: str, tensor: Tensor, target: Tensor | None) -> Tensor:
+    """A vision transformer's frozen positions must be carried over to a new size, or they would stay random."""
+    if target is None or not name.endswith("network.pos_embed") or tensor.shape == target.shape:
+        return tensor
+    if tensor.shape[-1] != target.shape[-1]:  # another network altogether
+        return tensor
+    network: Any = model.get_submodule(name.removesuffix(".pos_embed"))
+    prefix = 0 if network.no_embed_class else network.num_prefix_tokens
+    return resample_abs_pos_embed(tensor, network.patch_embed.grid_size, num_prefix_tokens=prefix)
