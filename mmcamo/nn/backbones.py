@@ -8,6 +8,7 @@ import timm
 import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
+from timm.layers import PatchEmbed
 from torch import Tensor, nn
 
 from mmcamo.errors import UserError
@@ -16,7 +17,16 @@ from mmcamo.nn.layers import adopt_layers, channels_last, resize
 from mmcamo.stack.autocast import autocast_type
 
 
-class _TimmNetwork(BaseModule):
+def _whole_patch_size(network: nn.Module) -> int:
+    """The side of the patches that a plain vision transformer cuts its input into; 1 for any other network."""
+    embedding = getattr(network, "patch_embed", None)
+    # PVT's patches overlap and are padded, so it takes any size, though it too has a `patch_size`.
+    return embedding.patch_size[0] if isinstance(embedding, PatchEmbed) else 1
+
+
+class TimmNetwork(BaseModule):
+    """What our backbones share: building a timm model, and fetching its weights."""
+
     is_init: bool
 
     def __init__(self, model_name: str, pretrained: bool | str, **options: Any) -> None:
@@ -27,7 +37,7 @@ class _TimmNetwork(BaseModule):
         self.network = timm.create_model(model_name, **options)
         adopt_layers(self.network)
         self.attentions = [layer for layer in self.modules() if getattr(layer, "fused_attn", False)]
-        self.patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", (1,))[0]
+        self.patch = _whole_patch_size(self.network)
 
     def prepare(self, images: Tensor) -> Tensor:
         # On a CPU, PyTorch's fused attention gains nothing from bfloat16, and plain products double their speed.
@@ -60,8 +70,15 @@ class _TimmNetwork(BaseModule):
 
 
 @MODELS.register_module()
-class TimmBackbone(_TimmNetwork):
-    """The last four maps of any timm model. `pretrained` may be a file; other options go to timm."""
+class TimmBackbone(TimmNetwork):
+    """The last four maps of any timm model.
+
+    Args:
+        model_name: timm's name for the model, with the tag of its weights.
+        pretrained: Whether to fetch timm's weights, or a file that holds them.
+        frozen_norm: Keep the BatchNorm layers as they were pretrained, for small batches.
+        options: Passed on to timm.
+    """
 
     def __init__(
         self, model_name: str, pretrained: bool | str = True, frozen_norm: bool = False, **options: Any
@@ -88,8 +105,18 @@ class TimmBackbone(_TimmNetwork):
 
 
 @MODELS.register_module()
-class ViTPyramid(_TimmNetwork):
-    """Four blocks of a plain vision transformer, layer-normalised and enlarged by `scales`. Blocks count from 1."""
+class ViTPyramid(TimmNetwork):
+    """Four maps from a plain vision transformer whose last blocks learn. FrozenViT is the quicker one to train.
+
+    Args:
+        model_name: One of timm's plain vision transformers.
+        size: The side of the inputs that it is built for. Others work too.
+        blocks: The blocks whose tokens are taken, counting from 1.
+        scales: How much each block's grid is enlarged.
+        learning_blocks: How many blocks learn, counting back from the last one taken.
+        pretrained: Whether to fetch timm's weights, or a file that holds them.
+        options: Passed on to timm.
+    """
 
     def __init__(
         self,

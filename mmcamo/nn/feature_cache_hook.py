@@ -1,0 +1,74 @@
+"""Give a FrozenViT a cache for as long as it trains."""
+
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+
+from mmcamo.console import say
+from mmcamo.nn.feature_cache import FeatureCache, default_folder, folder_size
+from mmcamo.nn.frozen_vit import FrozenViT
+
+GB = 10**9
+
+
+@HOOKS.register_module()
+class FeatureCacheHook(Hook):
+    """Compute each view's frozen features once. The model that results is the same with this hook and without.
+
+    Args:
+        folder: Where to keep the features. By default, `mmcamo/features` in the user's cache folder.
+        limit_gb: The most that the folder may hold; it also leaves half of the disk's free space. Features that do
+            not fit are computed each time.
+    """
+
+    def __init__(self, folder: str | None = None, limit_gb: float = 20) -> None:
+        self.folder = Path(folder).expanduser() if folder else default_folder()
+        self.limit = int(limit_gb * GB)
+
+    def before_train(self, runner: Runner) -> None:
+        # By now the weights are final: pretrained, then loaded or resumed.
+        for backbone in _frozen_backbones(runner):
+            views = count_views(runner.train_dataloader.dataset)
+            if runner.val_loop is not None:
+                views += len(runner.val_dataloader.dataset)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            limit = min(self.limit, (shutil.disk_usage(self.folder).free + folder_size(self.folder)) // 2)
+            # Some photos have more views than the mean, hence the margin.
+            backbone.cache = FeatureCache(self.folder, backbone.network_id(), limit, most_new=2 * views)
+            self._announce(views, views * backbone.bytes_per_image(), limit)
+
+    def _announce(self, views: int, size: int, limit: int) -> None:
+        say(f"about {views} views, {_readable(size)} in {self.folder} (limit {_readable(limit)})", "Features")
+        if size > limit:
+            say("Those past the limit are computed at each step, which is slow; raise the hook's limit_gb.", "Note")
+        else:
+            say("each is computed when it is first met, so early steps are the slow ones", " ")
+
+    def after_train(self, runner: Runner) -> None:
+        for backbone in _frozen_backbones(runner):
+            if backbone.cache is not None:
+                say(f"{backbone.cache.misses} computed, {backbone.cache.hits} read from the cache", "Features")
+            backbone.cache = None
+
+
+def count_views(dataset: Any) -> int:
+    """How many different inputs a dataset gives, mirror images aside. Looks through mmengine's wrappers."""
+    if hasattr(dataset, "datasets"):
+        return sum(count_views(each) for each in dataset.datasets)
+    if hasattr(dataset, "dataset"):
+        return count_views(dataset.dataset)
+    steps = dataset.pipeline.transforms
+    return math.ceil(len(dataset) * math.prod(getattr(step, "views_per_photo", 1) for step in steps))
+
+
+def _frozen_backbones(runner: Runner) -> list[FrozenViT]:
+    return [module for module in runner.model.modules() if isinstance(module, FrozenViT)]
+
+
+def _readable(size: int) -> str:
+    return f"{size / GB:.1f} GB" if size >= GB else f"{math.ceil(size / 10**6)} MB"

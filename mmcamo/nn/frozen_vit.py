@@ -1,0 +1,141 @@
+"""A vision transformer that does not learn, under a few small layers that do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+
+from mmcamo.nn.backbones import TimmNetwork
+from mmcamo.nn.feature_cache import FeatureCache, weights_digest
+from mmcamo.nn.layers import BatchNorm2d, resize
+from mmcamo.stack.autocast import autocast_type
+
+
+class Projection(nn.Module):
+    """Narrow a block's tokens and enlarge their grid. (B, inputs, h, w) -> (B, channels, h · scale, w · scale)
+
+    A token knows where in its patch an edge lies, so each part of the patch gets channels of its own.
+    """
+
+    def __init__(self, inputs: int, channels: int, scale: int) -> None:
+        super().__init__()
+        self.scale = scale
+        self.whole = nn.Conv2d(inputs, channels, 1, bias=False)
+        self.parts = nn.Conv2d(inputs, channels * scale**2, 1, bias=False) if scale > 1 else None
+        if self.parts is not None:
+            nn.init.zeros_(self.parts.weight)  # starts as plain bilinear enlarging
+        self.norm = BatchNorm2d(channels)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        maps = self.whole(tokens)
+        if self.parts is not None:
+            parts = F.pixel_shuffle(self.parts(tokens), self.scale)
+            maps = resize(maps, parts.shape[2:]) + parts
+        return self.norm(maps)
+
+
+@MODELS.register_module()
+class FrozenViT(TimmNetwork):
+    """A backbone whose features can be computed once; FeatureCacheHook keeps them. Gives one map for each block.
+
+    Args:
+        model_name: One of timm's plain vision transformers.
+        size: The side of the inputs that it is built for. Others work too.
+        blocks: The blocks whose tokens are taken, counting from 1.
+        scales: How much each block's grid is enlarged.
+        channels: The width of the maps.
+        dropout: The share of the tokens' channels that each training step leaves out.
+        pretrained: Whether to fetch timm's weights, or a file that holds them.
+        options: Passed on to timm.
+    """
+
+    def __init__(
+        self,
+        model_name: str,
+        size: int,
+        blocks: Sequence[int] = (6, 8, 10, 12),
+        scales: Sequence[int] = (2, 1, 1, 1),
+        channels: int = 64,
+        dropout: float = 0.0,
+        pretrained: bool | str = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(model_name, pretrained, img_size=size, dynamic_img_size=True, num_classes=0, **options)
+        self.network.requires_grad_(False).eval()
+        self.size, self.blocks = size, [block - 1 for block in blocks]
+        self.dropout = nn.Dropout2d(dropout)
+        self.projections = nn.ModuleList(
+            Projection(self.network.embed_dim, channels, scale) for _, scale in zip(blocks, scales, strict=True)
+        )
+        self.out_channels = [channels] * len(blocks)
+        self.cache: FeatureCache | None = None
+
+    def train(self, mode: bool = True) -> "FrozenViT":
+        super().train(mode)
+        self.network.eval()
+        return self
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if self.training:
+            levels = self.training_features(images)
+        elif self.cache is not None:
+            levels = _as_levels([self.stored_features(image) for image in images], images)
+        else:
+            levels = self.encode(images)
+        return [projection(self.dropout(level)) for projection, level in zip(self.projections, levels, strict=True)]
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """(B, 3, H, W) -> each block's (B, C, h, w)"""
+        return self.network.forward_intermediates(
+            self.prepare(images), self.blocks, norm=True, stop_early=True, intermediates_only=True
+        )
+
+    @torch.compiler.disable
+    def training_features(self, images: Tensor) -> list[Tensor]:
+        """Like `encode`, but an image and its mirror image share their features, so that flipping costs nothing.
+
+        Of the two, the one whose left half is darker goes through the network. The other gets its features mirrored.
+        """
+        features = []
+        for image in images:
+            half = image.shape[2] // 2
+            mirrored = image.flip(2)
+            if image[:, :, :half].sum() <= mirrored[:, :, :half].sum():
+                features.append(self.stored_features(image))
+            else:
+                features.append(self.stored_features(mirrored).flip(2))
+        return _as_levels(features, images)
+
+    @torch.compiler.disable
+    def stored_features(self, image: Tensor) -> Tensor:
+        """(3, H, W) -> (blocks, h, w, C) in float16, the same with a cache and without."""
+        if self.cache is None:
+            return self._encode_for_storing(image)
+        path = self.cache.path_for(image, autocast_type(image.device))
+        features = self.cache.load(path)
+        if features is None:
+            features = self._encode_for_storing(image)
+            self.cache.save(path, features)
+        return features.to(image.device)
+
+    def _encode_for_storing(self, image: Tensor) -> Tensor:
+        with torch.no_grad():
+            levels = self.encode(image[None])
+        return torch.stack([level[0].permute(1, 2, 0) for level in levels]).half()
+
+    def network_id(self) -> str:
+        """All that the features depend on, beside the image and the precision."""
+        return f"{self.model_name} {sorted(self.options.items())} {self.blocks} {weights_digest(self.network)}"
+
+    def bytes_per_image(self) -> int:
+        return 2 * len(self.blocks) * (self.size // self.patch) ** 2 * self.network.embed_dim
+
+
+def _as_levels(features: list[Tensor], images: Tensor) -> list[Tensor]:
+    """Each image's (blocks, h, w, C) -> each block's (B, C, h, w), in the type that the next layer computes in."""
+    dtype = autocast_type(images.device)
+    by_block = zip(*(each.to(dtype) for each in features), strict=True)
+    return [torch.stack(level).permute(0, 3, 1, 2) for level in by_block]
