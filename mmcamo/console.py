@@ -1,6 +1,5 @@
 """Messages and progress. Names from users' files are printed as text, never as markup or control codes."""
 
-import os
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -12,9 +11,13 @@ from rich.console import Console
 
 T = TypeVar("T")
 
-_quiet = int(os.environ.get("RANK", 0)) > 0
-console = Console(markup=False, highlight=False, emoji=False, quiet=_quiet)
-_status = Console(markup=False, highlight=False, emoji=False, quiet=_quiet, stderr=True)
+console = Console(markup=False, highlight=False, emoji=False)
+_status = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def set_quiet(quiet: bool) -> None:
+    """Of several processes, only the first speaks."""
+    console.quiet = _status.quiet = quiet
 
 
 def printable(text: str) -> str:

@@ -7,6 +7,7 @@ elsewhere, is a person's, while a folder that is moved whole stays ours.
 
 import json
 import os
+import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +27,7 @@ from mmcamo.files import digest, replacing
 RECORD = ".mmcamo-record"
 LOCK = ".mmcamo-lock"
 SET_ASIDE = ".mmcamo-0.1.0"
+DATASET = "dataset"  # the kind of files that are meant to be read as data, when their own folder is named
 
 # Release 0.1.0 kept no record. It marked its folders, and `predict` also listed its inputs.
 OLD_MARKER = ".mmcamo-output"
@@ -56,9 +58,12 @@ class Records:
     def is_ours(self, path: Path) -> bool:
         """For readers: whether mmcamo wrote this file here, and nobody has changed it since."""
         path = _absolute(path)
-        if self.written(path):
-            return self.untouched(path, trust_time=True) is not None
-        return self._is_old_output(path)
+        if not self.written(path):
+            return self._is_old_output(path)
+        entry = self.untouched(path, trust_time=True)
+        if entry and entry.kind == DATASET and self._top:
+            return _key(path, self._top) not in self.of_folder(self._top)
+        return entry is not None
 
     def written(self, path: Path) -> list[Entry]:
         """Every version of this file that we wrote."""
@@ -342,8 +347,8 @@ def _read_record(path: Path) -> dict[str, list[Entry]]:
     with path.open("rb") as file:
         for line in file:
             try:
-                name, *values = json.loads(line)
-                entry = Entry(*values)
+                name, kind, made_by, *values = json.loads(line)
+                entry = Entry(sys.intern(kind), sys.intern(made_by), *values)
             except (ValueError, TypeError):
                 continue  # cut short by a kill or a full disk, before its file took its place
             if not Path(name).is_absolute() and ".." not in name.split("/"):
