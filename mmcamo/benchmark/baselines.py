@@ -19,10 +19,10 @@ from mmcamo.benchmark.bench import Bench
 from mmcamo.benchmark.measuring import Job, interleaved, peak_megabytes
 from mmcamo.engine import configs
 from mmcamo.inference.predictor import Predictor
-from mmcamo.inference.preprocessing import batched
 from mmcamo.inference.survey import Survey
 from mmcamo.nn.precision import choose_precision, type_name
 from mmcamo.nn.sampling import sample_deformable
+from mmcamo.tasks.preprocessing import batched
 
 
 class Comparison(NamedTuple):

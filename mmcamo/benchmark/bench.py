@@ -16,14 +16,17 @@ from PIL import Image
 
 from mmcamo.benchmark.measuring import Job
 from mmcamo.data.images import write_picture
+from mmcamo.data.options import DatasetOptions
 from mmcamo.data.resizing import resize_labels, resize_photo
 from mmcamo.data.scenes import generate_scene
 from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import DatasetOptions, Sample
+from mmcamo.data.sets import Sample
 from mmcamo.engine import configs
-from mmcamo.engine.model_file import Description, save_model
 from mmcamo.engine.optimisers import configure_optimiser
-from mmcamo.stack.checkpoints import plain
+from mmcamo.model.downloads import turn_off_downloads
+from mmcamo.model.file import save_model
+from mmcamo.model.spec import ModelSpec
+from mmcamo.tasks import task_for_scope
 
 
 @dataclass
@@ -62,17 +65,17 @@ class Bench:
 
     def config(self, path: Path | str, size: int | None = None) -> Config:
         config = configs.load_config(Path(path))
-        configs.turn_off_downloads(config.model)
+        turn_off_downloads(config.model)
         if size:
             configs.set_size(config, size)
         return config
 
     def model_file(self, config: Config) -> Path:
         """With random weights, which take the same time as trained ones."""
-        path = self.scratch / f"{Path(config.filename).stem}-{configs.input_size(config)}.pth"
+        spec = ModelSpec.from_config(config, ["object"])
+        path = self.scratch / f"{Path(config.filename).stem}-{spec.size}.pth"
         if not path.exists():
-            description = Description(config.default_scope, plain(config.model), configs.input_size(config), ["object"])
-            save_model(path, initialised(config).state_dict(), description, {"classes": ("background", "object")})
+            save_model(path, initialised(config).state_dict(), spec)
         return path
 
     def dataset(self, config: Config) -> Any:
@@ -108,6 +111,6 @@ class Bench:
 
 def initialised(config: Config) -> Any:
     torch.manual_seed(0)
-    model = configs.build_model(config.default_scope, config.model)
+    model = task_for_scope(config.default_scope).build(config.model)
     model.init_weights()
     return model

@@ -7,11 +7,11 @@ from torch import nn
 
 from mmcamo.benchmark.bench import Bench
 from mmcamo.benchmark.measuring import interleaved, multiply_adds, peak_megabytes, product_rate, time_shares
-from mmcamo.engine.model_file import load_model
-from mmcamo.inference.networks import as_network
+from mmcamo.inference.backends.pytorch import TorchBackend
 from mmcamo.inference.predictor import Predictor
-from mmcamo.inference.preprocessing import batched
+from mmcamo.model.file import read_model
 from mmcamo.nn.precision import type_name
+from mmcamo.tasks.preprocessing import batched
 
 _PARTS = {
     "backbone": "backbone",
@@ -31,8 +31,9 @@ def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
     model_file = bench.model_file(config)
     predictor = Predictor(model_file, str(bench.device), compile=bench.compile)
     backend = predictor.backend
+    assert isinstance(backend, TorchBackend)
     inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
-    plain_network, _ = as_network(*load_model(model_file))
+    plain_network = read_model(model_file).network()
     plain_network.requires_grad_(False)
     cost = multiply_adds(lambda: plain_network(*(each[:1] for each in inputs)))
 
@@ -40,7 +41,7 @@ def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
         backend(*inputs)
 
     speed = predictor.batch_size / interleaved({"predict": predict}, bench.repeats)["predict"]
-    modules = dict(backend.module.model.named_modules())
+    modules = dict(backend.module.get_submodule("model").named_modules())
     parts = {
         name: modules[key] if isinstance(modules[key], nn.ModuleList) else [modules[key]]
         for name, key in _PARTS.items()

@@ -1,6 +1,7 @@
 """Pictures of what a model's parts do with one photo."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,46 +12,47 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcamo.data.drawing import COLOURS, overlay, sheet, thumbnail
-from mmcamo.data.images import read_image, write_picture
-from mmcamo.engine.model_file import load_model
-from mmcamo.errors import UserError
-from mmcamo.files import make_output_folder
-from mmcamo.inference.networks import as_network
-from mmcamo.inference.preprocessing import Facts, Prepared, batched, prepare
-from mmcamo.nn.instances import instances
+from mmcamo.data.images import encode_picture, read_image
+from mmcamo.data.options import ValueRange
+from mmcamo.model.file import ModelName, read_model
+from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.layers import resize, to_maps, to_tokens
+from mmcamo.outputs import Outputs
+from mmcamo.tasks.preprocessing import Prepared, batched
 
 Panels = list[tuple[str, np.ndarray]]
+Calls = dict[nn.Module, Any]  # each module's inputs and output
 _SIZE = 512
 
 
 @torch.no_grad()
-def explain(model_file: Path, photo_file: Path, out: Path) -> list[Path]:
-    model, description = load_model(model_file)
-    network, facts = as_network(model, description)
-    head = getattr(model, "decode_head", None) or model.panoptic_head
-    if type(head).__name__ not in ("DPSHead", "DCNetHead"):
-        raise UserError(f"{model_file} is neither a DPS-Net nor a DCNet", "Only their parts can be explained.")
-    photo = read_image(photo_file)
-    prepared = prepare(photo, facts)
-    calls: dict[nn.Module, Any] = {}
+def explain(name: ModelName, photo_file: Path, out: Path, value_range: ValueRange | None = None) -> list[Path]:
+    saved = read_model(name)
+    spec, network = saved.described(), saved.network()
+    model = network.get_submodule("model")
+    photo = read_image(photo_file, value_range=value_range or spec.value_range)
+    prepared = spec.prepare(photo)
+    calls: Calls = {}
     for module in model.modules():
         module.register_forward_hook(lambda module, inputs, output: calls.update({module: (inputs, output)}))
     outputs = network(*batched([prepared]))
 
     canvas = _Canvas(thumbnail(photo, _SIZE), prepared)
-    pictures = (
-        _dpsnet(head, calls, canvas, outputs[0])
-        if facts.task == "masks"
-        else _dcnet(model, facts, calls, canvas, *outputs)
-    )
+    pictures: dict[str, Panels] = {}
+    for part in model.children():
+        # By the names of its classes, so that a user's subclass counts, and DPS-Net needs no mmdet.
+        for kind in type(part).__mro__:
+            if kind.__name__ in _PARTS_OF_HEADS:
+                pictures.update(_PARTS_OF_HEADS[kind.__name__](model, spec, calls, canvas, *outputs))
+    pictures["prediction"] = _prediction(spec, prepared, canvas, outputs)
     pictures["overview"] = [("photo", canvas.photo), *(panels[0] for panels in pictures.values())]
-    paths = [out / f"{name}.png" for name in pictures]
-    if photo_file.resolve() in [path.resolve() for path in paths]:
-        raise UserError(f"saving in {out} would overwrite {photo_file}", "Choose another folder.")
-    make_output_folder(out)
-    for path, panels in zip(paths, pictures.values(), strict=True):
-        write_picture(path, sheet(panels, 4))
+
+    paths = [out / f"{title}.png" for title in pictures]
+    with Outputs(out, "explanations", inputs=[photo_file, Path(name)]).claimed(paths) as folder:
+        for stale in folder.earlier().keys() - paths:  # of another kind of model, and perhaps of another photo
+            folder.remove(stale)
+        for path, panels in zip(paths, pictures.values(), strict=True):
+            folder.write_bytes(path, encode_picture(sheet(panels, 4), path.suffix))
     return paths
 
 
@@ -58,7 +60,7 @@ class _Canvas:
     """Draws on the photo what lies on the model's padded input."""
 
     def __init__(self, photo: np.ndarray, prepared: Prepared) -> None:
-        self.photo, self.shape, self.padded = photo, prepared.shape, tuple(prepared.inputs[0].shape[:2])
+        self.photo, self.shape, self.padded = photo, prepared.shape, prepared.padded_shape
 
     def fitted(self, values: Tensor) -> np.ndarray:
         unpadded = resize(values.reshape(1, 1, *values.shape[-2:]), self.padded)[..., : self.shape[0], : self.shape[1]]
@@ -90,8 +92,24 @@ def _cosines(features: Tensor, templates: Tensor) -> Tensor:
     return to_maps(F.normalize(to_tokens(features), dim=-1) @ F.normalize(templates, dim=-1).mT, features.shape[2:])
 
 
-def _dpsnet(head: Any, calls: dict[nn.Module, Any], canvas: _Canvas, logits: Tensor) -> dict[str, Panels]:
+def _prediction(spec: ModelSpec, prepared: Prepared, canvas: _Canvas, outputs: tuple[Tensor, ...]) -> Panels:
+    height, width = canvas.photo.shape[:2]
+    found = spec.task.postprocess([each[0] for each in outputs], prepared, (height, width), spec.preprocess, 0.5)
+    if found.probabilities is not None:
+        heat = canvas.heat(torch.from_numpy(found.probabilities), stretch=False)
+        return [("prediction", overlay(canvas.photo, [found.probabilities > 0.5])), ("probabilities", heat)]
+    masks, labels = [], []
+    for score, label, mask in found.instances:
+        masks.append(mask.numpy())
+        labels.append(f"{spec.classes[label]} {score:.2f}")
+    return [("prediction", overlay(canvas.photo, masks, labels))]
+
+
+def _dpsnet(model: Any, spec: ModelSpec, calls: Calls, canvas: _Canvas, logits: Tensor) -> dict[str, Panels]:
+    head = model.decode_head
     pictures: dict[str, Panels] = defaultdict(list)
+    if (model.test_cfg or {}).get("mode") == "slide":  # the parts have seen only the last window
+        return pictures
     for level, transformer in enumerate(head.transformers, 1):
         if isinstance(transformer, nn.Identity):
             continue
@@ -109,39 +127,39 @@ def _dpsnet(head: Any, calls: dict[nn.Module, Any], canvas: _Canvas, logits: Ten
         )
     if head.boundary_decoder is not None:
         pictures["boundary"].append(("boundary", canvas.heat(calls[head.boundary_decoder][1].sigmoid())))
-    pictures["prediction"].append(("prediction", overlay(canvas.photo, [canvas.fitted(logits) > 0])))
-    pictures["prediction"].append(("probabilities", canvas.heat(logits.sigmoid(), stretch=False)))
     return pictures
 
 
 def _dcnet(
-    model: Any, facts: Facts, calls: dict[nn.Module, Any], canvas: _Canvas, classes: Tensor, masks: Tensor
+    model: Any, spec: ModelSpec, calls: Calls, canvas: _Canvas, classes: Tensor, masks: Tensor
 ) -> dict[str, Panels]:
     pictures: dict[str, Panels] = defaultdict(list)
-    if facts.camouflage:
+    preprocess = spec.preprocess
+    if source := preprocess.camouflage:
         normalised = calls[model.neck][0][1][0, :, : canvas.shape[0], : canvas.shape[1]].permute(1, 2, 0).numpy()
-        image = np.rint(normalised * facts.std + facts.mean).clip(0, 255).astype(np.uint8)
-        pictures[facts.camouflage].append((f"{facts.camouflage} image", thumbnail(np.ascontiguousarray(image), _SIZE)))
+        image = np.rint(normalised * preprocess.std + preprocess.mean).clip(0, 255).astype(np.uint8)
+        pictures[source].append((f"{source} image", thumbnail(np.ascontiguousarray(image), _SIZE)))
         for stride, attention in zip((8, 16, 32), model.neck.attentions, strict=True):
             pictures["difference"].append((f"difference, stride {stride}", canvas.heat(calls[attention][1])))
 
     head = model.panoptic_head
     height, width = calls[head.pixel_decoder][1][1][0].shape[2:]
     attention = head.layers[-1].cross_attention
-    queries, keys, _, hidden = calls[attention][0]
+    queries, keys, _, attn_mask = calls[attention][0]
     if head.attention == "reference":
         for number, chosen in enumerate(attention.choose_references(*attention.project(queries, keys))[0], 1):
             chosen = chosen[chosen < height * width]
             centres = torch.stack([(chosen % width + 0.5) / width, (chosen // width + 0.5) / height], -1)
             pictures["references"].append((f"reference points, head {number}", canvas.points(centres, centres)))
-    weights = attention.weights(queries, keys, hidden)[0].mean(0).reshape(-1, height, width)
+    weights = attention.weights(queries, keys, attn_mask)[0].mean(0).reshape(-1, height, width)
     confidences = classes[0].softmax(-1)[:, :-1].amax(-1)
     for index in confidences.argsort(descending=True).tolist():
-        picture = overlay(
-            canvas.heat(weights[index]), [canvas.fitted(masks[0, index]) > 0] * bool(confidences[index] >= 0.5)
-        )
+        picture = canvas.heat(weights[index])
+        if confidences[index] >= 0.5:
+            picture = overlay(picture, [canvas.fitted(masks[0, index]) > 0])
         pictures["attention"].append((f"attention of prototype {index}, confidence {confidences[index]:.2f}", picture))
-    found = list(instances(classes[0], masks[0], canvas.padded, canvas.shape, canvas.photo.shape[:2], threshold=0.5))
-    labels = [f"{facts.classes[label]} {score:.2f}" for score, label, _ in found]
-    pictures["prediction"].append(("prediction", overlay(canvas.photo, [mask.numpy() for *_, mask in found], labels)))
     return pictures
+
+
+# Any other model gets the pictures of its prediction alone.
+_PARTS_OF_HEADS: dict[str, Callable[..., dict[str, Panels]]] = {"DPSHead": _dpsnet, "DCNetHead": _dcnet}

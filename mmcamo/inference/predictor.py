@@ -1,5 +1,6 @@
 """A trained model, ready for photos."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -8,16 +9,17 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 from PIL import Image
-from torch import Tensor
 
 from mmcamo.data.images import from_memory, read_image
+from mmcamo.data.options import ValueRange, as_range
 from mmcamo.errors import UserError
-from mmcamo.inference.preprocessing import Prepared, batched, prepare
+from mmcamo.inference.backends import open_backend
 from mmcamo.inference.result import Found, Result
 from mmcamo.inference.tiles import tiled
-from mmcamo.nn.instances import instances
-from mmcamo.nn.layers import resize
-from mmcamo.nn.precision import choose_device, choose_precision
+from mmcamo.model.file import ModelName
+from mmcamo.model.parts import import_parts
+from mmcamo.tasks.base import Outputs, Prediction
+from mmcamo.tasks.preprocessing import Prepared, batched
 
 Source = str | os.PathLike[str] | np.ndarray | Image.Image
 T = TypeVar("T")
@@ -26,29 +28,50 @@ T = TypeVar("T")
 class Predictor:
     """Call it on a path, a PIL image or an RGB array, or on a list of them.
 
-    `threshold` cuts DPS-Net's probabilities and DCNet's scores. `precision` "auto" is the fastest type that the
-    device runs natively. With `tile`, DPS-Net sees a photo in overlapping squares of that many pixels.
+    Args:
+        model: A model file, a checkpoint, an exported file, or the name of a built-in model.
+        device: "cpu", "cuda" or "cuda:N". By default, the best one present.
+        precision: "float32", "bfloat16" or "float16". "auto" is the fastest type that the device runs natively.
+        threshold: The least probability of a pixel (DPS-Net), or the least score of an instance (DCNet).
+        tile: DPS-Net sees a photo in overlapping squares of this many pixels.
+        batch_size: How many photos go through the network together. By default, what suits the device.
+        compile: Run the network through `torch.compile`.
+        min_area: Objects of fewer pixels are dropped.
+        value_range: Black and white of deep photos. By default, the range that the model was trained with.
+        imports: Modules or Python files that register the user's own parts.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: ModelName,
         device: str | None = None,
         precision: str = "auto",
         threshold: float = 0.5,
         tile: int | None = None,
         batch_size: int | None = None,
         compile: bool = False,
+        min_area: int | None = None,
+        value_range: ValueRange | None = None,
+        imports: Iterable[str] = (),
     ) -> None:
         if not 0 <= threshold <= 1:
             raise UserError(f"the threshold must be from 0 to 1, not {threshold}")
-        self.backend = _backend(Path(model), device, precision, compile)
-        self.facts, self.threshold, self.tile = self.backend.facts, threshold, tile
-        if tile is not None and (tile < 32 or self.facts.task != "masks"):
+        import_parts(imports)
+        self.backend = open_backend(model, device, precision, compile)
+        self.spec = self.backend.spec
+        if tile is not None and (tile < 32 or not self.spec.task.gives_probabilities):
             raise UserError("tiles are for DPS-Net, and at least 32 pixels wide", "Leave --tile out.")
+        self.threshold, self.tile, self.min_area = threshold, tile, min_area
+        self.value_range = as_range(value_range) if value_range else self.spec.value_range
         # A CPU gains from a batch only while the maps still fit its caches.
         pixels = 2**22 if self.backend.device.type == "cuda" else 2**19
-        self.batch_size = batch_size or min(max(pixels // self.facts.size**2, 1), 16)
+        self.batch_size = batch_size or min(max(pixels // self.spec.preprocess.size**2, 1), 16)
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs between two models, and between two ways of preparing a photo for one."""
+        parts = (self.backend.fingerprint, self.spec.preprocess, self.spec.classes, self.value_range)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
     @overload
     def __call__(self, photos: Source) -> Result: ...
@@ -57,74 +80,74 @@ class Predictor:
     def __call__(self, photos: Any) -> Result | list[Result]:
         if not isinstance(photos, list | tuple):
             return self([photos])[0]
-        results = [finish() for _, finish in self.run((None, *self.load(photo)) for photo in photos)]
-        for result, photo in zip(results, photos, strict=True):
-            result.source = Path(photo) if isinstance(photo, str | os.PathLike) else None
+        results = []
+        for source, finish in self.run((source, *self.load(source)) for source in photos):
+            results.append(finish())
+            if isinstance(source, str | os.PathLike):
+                results[-1].source = Path(source)
         return results
 
     def load(self, source: Source) -> tuple[np.ndarray, Prepared]:
         """The work before the model, which other threads may do."""
-        photo = read_image(Path(source)) if isinstance(source, str | os.PathLike) else from_memory(source)
-        return photo, prepare(photo, self.facts)
+        if isinstance(source, str | os.PathLike):
+            photo = read_image(Path(source), value_range=self.value_range)
+        else:
+            photo = from_memory(source, self.value_range)
+        return photo, self.spec.prepare(photo)
 
     def run(self, loaded: Iterable[tuple[T, np.ndarray, Prepared]]) -> Iterator[tuple[T, Callable[[], Result]]]:
         """For each tagged photo, in order: the work after the model, which other threads may do."""
         if self.tile:
             for tag, photo, _ in loaded:
-                yield tag, partial(self._from_probabilities, photo, tiled(photo, self.tile, self._tile_maps))
+                yield tag, partial(self._result, photo, Prediction(tiled(photo, self.tile, self._tile_maps)))
             return
-        finish = self._masks if self.facts.task == "masks" else self._instances
-        for (tag, photo, prepared), outputs in self._outputs((each, each[2]) for each in loaded):
-            yield tag, partial(finish, photo, prepared, *outputs)
+        for batch in self._batches(loaded):
+            for (tag, photo, prepared), outputs in zip(batch, self._forward(batch), strict=True):
+                yield tag, partial(self._finish, photo, prepared, outputs)
+            batch.clear()  # so that these photos can go while the next ones load
 
-    def _outputs(self, photos: Iterable[tuple[T, Prepared]]) -> Iterator[tuple[T, list[Tensor]]]:
-        """Neighbours of one padded size go in one batch: extra padding would change DCNet's result."""
-
-        def flush() -> Iterator[tuple[T, list[Tensor]]]:
-            outputs = [each.cpu() for each in self.backend(*batched([prepared for _, prepared in batch]))]
-            while batch:
-                yield batch.pop(0)[0], [each[-len(batch) - 1] for each in outputs]
-
-        batch: list[tuple[T, Prepared]] = []
-        for tag, prepared in photos:
-            if batch and batch[0][1].inputs[0].shape != prepared.inputs[0].shape:
-                yield from flush()
-            batch.append((tag, prepared))
+    def _batches(
+        self, loaded: Iterable[tuple[T, np.ndarray, Prepared]]
+    ) -> Iterator[list[tuple[T, np.ndarray, Prepared]]]:
+        """Neighbours of one padded size go together: extra padding would change DCNet's result."""
+        batch: list[tuple[T, np.ndarray, Prepared]] = []
+        for tag, photo, prepared in loaded:
+            if batch and batch[0][2].padded_shape != prepared.padded_shape:
+                yield batch
+                batch = []
+            batch.append((tag, photo, prepared))
             if len(batch) == self.batch_size:
-                yield from flush()
+                yield batch
+                batch = []
         if batch:
-            yield from flush()
+            yield batch
+
+    def _forward(self, batch: list[tuple[T, np.ndarray, Prepared]]) -> list[Outputs]:
+        """Each photo's own outputs."""
+        outputs = [output.cpu() for output in self.backend(*batched([prepared for _, _, prepared in batch]))]
+        return [[output[index] for output in outputs] for index in range(len(batch))]
+
+    def _postprocess(self, photo: np.ndarray, prepared: Prepared, outputs: Outputs) -> Prediction:
+        height, width = photo.shape[:2]
+        return self.spec.task.postprocess(outputs, prepared, (height, width), self.spec.preprocess, self.threshold)
+
+    def _finish(self, photo: np.ndarray, prepared: Prepared, outputs: Outputs) -> Result:
+        return self._result(photo, self._postprocess(photo, prepared, outputs))
 
     def _tile_maps(self, tiles: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        for shape, (logits,) in self._outputs((tile.shape[:2], prepare(tile, self.facts)) for tile in tiles):
-            yield _probabilities(logits, shape)
+        for batch in self._batches((None, tile, self.spec.prepare(tile)) for tile in tiles):
+            for (_, tile, prepared), outputs in zip(batch, self._forward(batch), strict=True):
+                probabilities = self._postprocess(tile, prepared, outputs).probabilities
+                assert probabilities is not None
+                yield probabilities
 
-    def _masks(self, photo: np.ndarray, prepared: Prepared, logits: Tensor) -> Result:
-        return self._from_probabilities(photo, _probabilities(logits, photo.shape[:2]))
+    def _result(self, photo: np.ndarray, prediction: Prediction) -> Result:
+        classes = self.spec.classes
+        if prediction.probabilities is not None:
+            return Result.from_probabilities(
+                photo, prediction.probabilities, self.threshold, classes[0], min_area=self.min_area, tile=self.tile
+            )
+        objects = [Found.from_mask(score, classes[label], mask.numpy()) for score, label, mask in prediction.instances]
+        return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)
 
-    def _from_probabilities(self, photo: np.ndarray, probabilities: np.ndarray) -> Result:
-        return Result.from_probabilities(photo, probabilities, self.threshold, self.facts.classes[0])
-
-    def _instances(self, photo: np.ndarray, prepared: Prepared, classes: Tensor, masks: Tensor) -> Result:
-        found = instances(classes, masks, prepared.inputs[0].shape[:2], prepared.shape, photo.shape[:2], self.threshold)
-        objects = [Found.from_mask(score, self.facts.classes[label], mask.numpy()) for score, label, mask in found]
-        return Result(photo, sorted(objects, key=lambda each: -each.score))
-
-
-def _probabilities(logits: Tensor, shape: tuple[int, ...]) -> np.ndarray:
-    return resize(logits[None], shape)[0, 0].sigmoid_().numpy()
-
-
-def _backend(path: Path, device_name: str | None, precision: str, compile: bool) -> Any:
-    device = choose_device(device_name)
-    dtype = choose_precision(precision, device)
-    # Imported here, so that each kind of file needs only its own libraries.
-    if path.suffix.lower() == ".onnx":
-        from mmcamo.inference.onnx_file import OnnxBackend
-
-        if precision != "auto" and dtype != OnnxBackend.dtype:
-            raise UserError("an ONNX file runs in float32", "Leave --precision out.")
-        return OnnxBackend(path, device)
-    from mmcamo.inference.networks import TorchBackend
-
-    return TorchBackend(path, device, dtype, compile)
+    facts = property(lambda self: type("F", (), {"classes": self.spec.classes, "task": self.spec.task.name}))

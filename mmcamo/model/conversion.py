@@ -9,16 +9,17 @@ from mmcamo.errors import UserError
 from mmcamo.files import configs_folder
 from mmcamo.model.file import read_checkpoint, save_model, weights_in
 from mmcamo.model.spec import ModelSpec
+from mmcamo.outputs import OutputFile
 
 
 def convert(source: Path, target: Path) -> None:
-    if target.exists():
-        raise UserError(f"{target} exists already", "Choose another name, or remove it.")
+    output = OutputFile(target, "converted models", inputs=[source])
     theirs = weights_in(read_checkpoint(source), source, key="model")
     config = Config.fromfile(configs_folder() / "dcnet_r50.py")
-    spec = ModelSpec.from_config(config, ["object"], training={"converted from": source.name})
+    spec = ModelSpec.from_config(config, ["object"], training={"converted from": source.name}, name="dcnet_r50")
     try:
         weights = convert_weights(theirs, spec.task.build(spec.model).state_dict())
     except UserError as error:
         raise UserError(f"{source}: {error.problem}", error.remedy) from None
-    save_model(target, weights, spec)
+    with output.writing() as scratch:
+        save_model(scratch, weights, spec)

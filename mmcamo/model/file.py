@@ -45,7 +45,7 @@ class SavedModel:
             vet(spec.model, spec.task)
         except UnknownPart as part:
             options = " ".join(f"--import {module}" for module in spec.imports or ["MODULE"])
-            remedy = f"If it is a part that you trust, add {options}, or name its module in the config's custom_imports."
+            remedy = f"If it is a part that you trust, add {options}. `test` takes a config's custom_imports."
             raise UserError(f"{self.name} names {part}, and is refused; nothing in it was run", remedy) from None
         except UnsafePart as part:
             remedy = "A model file may hold only registered types, numbers and plain words."
@@ -63,6 +63,12 @@ class SavedModel:
             raise UserError(problem, "It may need a newer mmcamo.") from None
         self.load_into(model)
         return model.eval()
+
+    def network(self) -> nn.Module:
+        """The model as a function from `spec.prepare`'s tensors to tensors, if that gives what testing gives."""
+        spec = self.described()
+        spec.refuse_if_unrepeatable(self.name)
+        return spec.task.network(self.build(), spec.preprocess)
 
     @contextmanager
     def size_limit(self) -> Iterator[None]:

@@ -39,6 +39,7 @@ class ModelSpec:
         photo_steps: The steps of its test pipeline that change a photo. None if they were not recorded.
         unrepeatable: What testing does to a photo that predicting cannot, by name.
         imports: The user's own modules that its config imported. They are only ever shown, never imported.
+        name: What reports call it: the name of the config that trained it. None if that was not recorded.
         training: How it was trained, for people to read.
         versions: Of mmcamo and the libraries that it was trained with.
     """
@@ -52,6 +53,7 @@ class ModelSpec:
     photo_steps: list[Step] | None = None
     unrepeatable: list[str] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
+    name: str | None = None
     training: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class ModelSpec:
         trained_on: list[str] | None = None,
         value_range: tuple[float, float] | None = None,
         training: dict[str, Any] | None = None,
+        name: str | None = None,
     ) -> "ModelSpec":
         """Describe the model that a config is about to train. Refuses one whose file could not be opened again."""
         task = task_for_scope(config.default_scope)
@@ -93,7 +96,8 @@ class ModelSpec:
             value_range=value_range,
             photo_steps=steps if is_small_and_plain(steps) else None,
             unrepeatable=unrepeatable,
-            imports=[name for name in imports if _MODULE_NAME.fullmatch(name) and name.split(".")[0] != "mmcamo"],
+            imports=[each for each in imports if _MODULE_NAME.fullmatch(each) and each.split(".")[0] != "mmcamo"],
+            name=name,
             training=dict(training or {}),
             versions=_versions(task),
         )
@@ -128,6 +132,7 @@ class ModelSpec:
             and all(isinstance(each, dict) for each in tables)
             and all(_MODULE_NAME.fullmatch(name) for name in self.imports)
             and self.classes
+            and isinstance(self.name, str | None)
             and (self.size is None or _is_size(self.size))
         ):
             raise ValueError("a field has the wrong type")

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from mmcamo.errors import UserError
+from mmcamo.stack.packed_layers import can_pack_bfloat16
 
 TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
@@ -36,7 +37,7 @@ def has_native_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     # PyTorch's own check also says yes to processors that only emulate the type, slowly.
     flags = Path("/proc/cpuinfo").read_text().split() if Path("/proc/cpuinfo").exists() else []
-    return bool(device.type == "cpu" and torch.backends.mkldnn.enabled and {"avx512_bf16", "amx_bf16"} & set(flags))
+    return bool(device.type == "cpu" and can_pack_bfloat16() and {"avx512_bf16", "amx_bf16"} & set(flags))
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:

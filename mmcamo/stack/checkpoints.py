@@ -16,6 +16,7 @@ from mmengine.runner import Runner
 
 from mmcamo.errors import UserError
 from mmcamo.files import replacing, write_text
+from mmcamo.stack.config_tree import nodes
 from mmcamo.stack.plain_values import plain
 
 
@@ -40,6 +41,10 @@ class PlainCheckpointHook(CheckpointHook):
         kept = {key: value for key, value in hub["runtime_info"].items() if key != "cfg"}
         checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": kept, "resumed_keys": dict.fromkeys(kept, True)}
         checkpoint["meta"].pop("cfg", None)  # Python text, which some of OpenMMLab's loaders would run
+        for scheduler in nodes(checkpoint.get("param_schedulers")):
+            # Such as OneCycleLR's annealing function, which building the scheduler again brings back.
+            for key in [key for key, value in scheduler.items() if callable(value)]:
+                del scheduler[key]
         checkpoint.update(plain(checkpoint))
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:

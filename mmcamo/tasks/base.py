@@ -27,10 +27,11 @@ Outputs = Sequence[Tensor]  # a network's, in the order of `Task.output_names`
 
 
 class Prediction(NamedTuple):
-    """What a model found, at the photo's size. A task fills one of the two."""
+    """What a model found, at the photo's size. A task fills `probabilities` or the other two."""
 
     probabilities: np.ndarray | None = None  # (H, W)
     instances: Iterable[tuple[float, int, Tensor]] = ()  # score, class index and mask, made one at a time
+    best_confidence: float = 0.0  # the highest class probability, even if that instance fell below the threshold
 
 
 class Agreement(NamedTuple):

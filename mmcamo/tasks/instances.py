@@ -155,7 +155,7 @@ class InstanceTask(Task):
     ) -> Prediction:
         classes, masks = outputs
         found = instances(classes, masks, prepared.padded_shape, prepared.shape, photo_shape, threshold)
-        return Prediction(instances=found)
+        return Prediction(instances=found, best_confidence=float(classes.softmax(-1)[:, :-1].max()))
 
     def free_axes(self, input_names: Sequence[str]) -> dict[str, dict[int, str]]:
         axes = {name: {0: "batch", 2: "height", 3: "width"} for name in input_names}

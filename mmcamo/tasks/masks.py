@@ -89,7 +89,7 @@ class MaskTask(Task):
         return settings
 
     def preprocess_spec(self, model: ModelConfig, size: int) -> PreprocessSpec:
-        last_head = ([{}] + _heads(model, "decode_head"))[-1]
+        last_head = [{}, *_heads(model, "decode_head")][-1]
         return replace(super().preprocess_spec(model, size), align_corners=bool(last_head.get("align_corners")))
 
     def resize(self, photo: np.ndarray, size: int) -> np.ndarray:

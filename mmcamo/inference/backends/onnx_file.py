@@ -1,0 +1,111 @@
+"""Write ONNX files, and run them with ONNX Runtime. Running one needs no OpenMMLab."""
+
+import hashlib
+import inspect
+import json
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from mmcamo.errors import UserError
+from mmcamo.model.migrations import FORMAT, from_onnx_format_1, refuse_newer_format
+from mmcamo.model.spec import ModelSpec
+from mmcamo.parallel import cores
+
+_FORMAT_KEY, _SPEC_KEY = "mmcamo_format", "mmcamo_spec"
+
+
+class OnnxBackend:
+    dtype = torch.float32
+
+    def __init__(self, path: Path, device: torch.device) -> None:
+        if not path.is_file():
+            raise UserError(f"there is no file {path}", "`mmcamo export` writes ONNX files.")
+        self.device = torch.device("cpu")
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            self.device = device
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = cores(), 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # decoding and writing want the cores
+        content = path.read_bytes()
+        try:
+            self.session = onnxruntime.InferenceSession(content, options, providers=providers)
+        except Exception:  # ONNX Runtime's errors share no base class
+            raise UserError(f"{path} is truncated, damaged or not an ONNX file", "Export it again.") from None
+        self.spec = _spec_in(self.session.get_modelmeta().custom_metadata_map, path)
+        self.spec.refuse_if_unrepeatable(str(path))
+        self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
+
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        names = [each.name for each in self.session.get_inputs()]
+        feed = {name: tensor.contiguous().numpy() for name, tensor in zip(names, inputs, strict=True)}
+        return tuple(map(torch.from_numpy, self.session.run(list(self.spec.task.output_names), feed)))
+
+
+def _spec_in(metadata: dict[str, str], path: Path) -> ModelSpec:
+    try:
+        version = int(metadata[_FORMAT_KEY])
+        refuse_newer_format(version, str(path))
+        stored = from_onnx_format_1(metadata) if version == 1 else json.loads(metadata[_SPEC_KEY])
+    except (KeyError, ValueError, TypeError, RecursionError):
+        raise UserError(f"{path} does not say how to prepare its input", "Write it with `mmcamo export`.") from None
+    return ModelSpec.from_stored(stored, str(path))
+
+
+def load(path: Path, device: torch.device) -> OnnxBackend:
+    return OnnxBackend(path, device)
+
+
+def is_exported(path: Path) -> bool:
+    try:
+        load(path, torch.device("cpu"))
+    except UserError:
+        return False
+    return True
+
+
+def write(network: nn.Module, spec: ModelSpec, inputs: Sequence[Tensor], path: Path) -> None:
+    import onnx
+
+    input_names = ["image"]
+    if spec.preprocess.camouflage:
+        input_names.append(spec.preprocess.camouflage)
+    network, output_names = spec.task.for_export(network)
+    # The tracing exporter is the one that every supported PyTorch has.
+    tracer: dict[str, Any] = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network,
+            tuple(each.contiguous() for each in inputs),
+            str(path),
+            input_names=input_names,
+            output_names=list(output_names),
+            dynamic_axes=spec.task.free_axes(input_names),
+            opset_version=17,
+            **tracer,
+        )
+    written = onnx.load_from_string(path.read_bytes())
+    onnx.helper.set_model_props(written, {key: json.dumps(value) for key, value in _metadata(spec).items()})
+    path.write_bytes(written.SerializeToString())
+
+
+def _metadata(spec: ModelSpec) -> dict[str, Any]:
+    """We read the spec. The other keys spell it out for programs that run the file themselves."""
+    return {
+        _FORMAT_KEY: FORMAT,
+        _SPEC_KEY: replace(spec, trained_on=None).stored(),  # an exported file cannot be tested
+        "task": spec.task.name,
+        "classes": spec.classes,
+        "resize": spec.task.resize_in_words,
+        "value_range": spec.value_range,
+        **asdict(spec.preprocess),
+    }
