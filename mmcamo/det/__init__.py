@@ -7,7 +7,10 @@ from mmcamo.det.dcnet.head import DCNetHead
 from mmcamo.det.dcnet.pcd import CamouflageDecoupling
 from mmcamo.det.metric import CamoInstanceMetric
 from mmcamo.det.transforms import FitPhoto, LoadCamoInstances, PackCamoInstances, ScaleCropPad
-from mmcamo.nn.backbones import TimmBackbone
+from mmcamo.det.views import PickInstanceView
+from mmcamo.nn.backbones import TimmBackbone, ViTPyramid
+from mmcamo.nn.feature_cache_hook import FeatureCacheHook
+from mmcamo.nn.frozen_vit import FrozenViT
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_scope import allow_mmcamo_bases
 from mmcamo.stack.cuda_kernel import let_stock_attention_fall_back
@@ -19,13 +22,17 @@ __all__ = [
     "DCNet",
     "DCNetHead",
     "DeformableFusion",
+    "FeatureCacheHook",
     "FitPhoto",
+    "FrozenViT",
     "InstanceFusionHead",
     "LoadCamoInstances",
     "PackCamoInstances",
+    "PickInstanceView",
     "PlainCheckpointHook",
     "ScaleCropPad",
     "TimmBackbone",
+    "ViTPyramid",
 ]
 
 allow_mmcamo_bases()

@@ -8,7 +8,7 @@ from PIL import Image
 
 from mmcamo import Predictor, UserError
 from mmcamo.data.images import read_image
-from mmcamo.inference import export
+from mmcamo.inference.backends.onnx_file import OnnxBackend
 
 
 def photos(scenes):
@@ -45,8 +45,8 @@ def test_dcnet_in_onnx_at_any_shape(dcnet, scenes, tmp_path):
 
 
 def test_export_that_disagrees_leaves_no_file(dpsnet, tmp_path, monkeypatch, capsys):
-    stock = export.OnnxBackend.__call__
-    monkeypatch.setattr(export.OnnxBackend, "__call__", lambda self, image: (stock(self, image)[0] + 0.1,))
+    stock = OnnxBackend.__call__
+    monkeypatch.setattr(OnnxBackend, "__call__", lambda self, image: (stock(self, image)[0] + 0.1,))
     assert mmcamo("export", dpsnet, tmp_path / "model.onnx") == 1
     assert "disagrees with PyTorch" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
