@@ -1,0 +1,31 @@
+"""Rebuild a built-in model: train its config on CAMO, and put the head into the package."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from mmcamo.cli import main as mmcamo
+from mmcamo.model import builtin
+from mmcamo.model.file import read_model
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=builtin.NAMES)
+    parser.add_argument("--data", required=True, help="the CAMO benchmark; only its training photos are used")
+    parser.add_argument("--work-dir", type=Path, help="default: work_dirs/NAME")
+    arguments = parser.parse_args()
+
+    name, work = arguments.name, arguments.work_dir or Path("work_dirs", arguments.name)
+    status = mmcamo(
+        ["train", builtin.MODELS[name].config, "--data", arguments.data, "--work-dir", str(work), "--resume"]
+    )
+    if status == 0:
+        trained = read_model(work / "model.pth")
+        builtin.save_head(name, trained.described(), trained.weights, builtin.head_file(name))
+        print(f"Wrote {builtin.head_file(name)}")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
