@@ -18,6 +18,12 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def feature_cache(tmp_path_factory):
+    """Keep the tests out of the user's own cache."""
+    os.environ["MMCAMO_FEATURE_CACHE"] = str(tmp_path_factory.mktemp("features"))
+
+
 @pytest.fixture(scope="session")
 def once(tmp_path_factory):
     """Fill a folder once, whichever worker asks first."""

@@ -63,11 +63,12 @@ def tiny_config(model, *overrides):
     from mmengine import DictAction
 
     from mmcamo.engine import configs
+    from mmcamo.model.downloads import turn_off_downloads
 
     name, *settings = TINY[model]
     pairs = (each.split("=") for each in [*settings, *overrides])
     config = configs.load_config(CONFIGS / name, {key: DictAction._parse_iterable(value) for key, value in pairs})
-    configs.turn_off_downloads(config.model)
+    turn_off_downloads(config.model)
     return config
 
 

@@ -5,7 +5,17 @@ import os
 from dataclasses import fields
 from pathlib import Path
 
-from mmcamo.cli.arguments import Commands, add_command, add_device, add_reading, input_size, positive, whole_number
+from mmcamo.cli.arguments import (
+    Commands,
+    add_command,
+    add_device,
+    add_reading,
+    add_training_data,
+    dataset_options,
+    input_size,
+    positive,
+    whole_number,
+)
 from mmcamo.engine.options import Options
 from mmcamo.errors import UserError
 
@@ -19,11 +29,12 @@ def add_commands(commands: Commands) -> None:
     add_run_options(parser)
     add_training_options(parser)
     parser.add_argument("--resume", nargs="?", const="auto", metavar="FILE", help="go on from the last checkpoint")
-    parser.add_argument("--init", type=Path, metavar="FILE", help="start from a trained model")
+    parser.add_argument("--init", metavar="MODEL", help="start from a model file or a built-in model, or from none")
+    parser.add_argument("--save-best", metavar="SCORE", help="also keep the best checkpoint by a validation score")
 
     parser = add_command(commands, "test", test)
     parser.add_argument("config", type=Path, help="a config file, or the name of one of ours")
-    parser.add_argument("checkpoint", type=Path, help="a model.pth or a checkpoint")
+    parser.add_argument("checkpoint", help="a model.pth, a checkpoint or a built-in model")
     add_run_options(parser)
     parser.add_argument("--tta", action="store_true", help="average over a mirrored copy of each photo")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save maps as DIR/<set>/<name>.png, or COCO results")
@@ -36,11 +47,15 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     length.add_argument("--epochs", type=positive, metavar="N", help="length of training; the schedule follows it")
     length.add_argument("--steps", type=positive, metavar="N", help="the same, in steps")
     parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", help="start with no download")
+    parser.add_argument("--tensorboard", action="store_true", default=None, help="also log for TensorBoard")
+    add_training_data(parser)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, metavar="ROOT", help="a dataset in any known layout (default: data)")
-    parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/<config name>")
+    parser.add_argument(
+        "--work-dir", type=Path, metavar="DIR", help="default: work_dirs/<config name>; in testing, the model's folder"
+    )
     parser.add_argument("--size", type=input_size, metavar="N", help="the side of the model's input")
     parser.add_argument("--batch-size", type=positive, metavar="N", help="images a step, over all processes")
     parser.add_argument("--seed", type=whole_number(0), metavar="N")
@@ -64,7 +79,8 @@ def options_from(arguments: argparse.Namespace) -> Options:
     DictAction([], "cfg_options")(None, arguments, arguments.__dict__.pop("cfg_options"))
     if arguments.launcher == "none" and int(os.environ.get("WORLD_SIZE", 1)) > 1:  # plain torchrun
         arguments.launcher = "pytorch"
-    return Options(**{each.name: getattr(arguments, each.name) for each in fields(Options) if each.name in arguments})
+    given = {each.name: getattr(arguments, each.name) for each in fields(Options) if each.name in arguments}
+    return Options(**given, dataset_options=dataset_options(arguments))
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -83,15 +99,11 @@ def test(arguments: argparse.Namespace) -> None:
     options = options_from(arguments)
     if options.report and not options.out:
         options.out = options.report / "predictions"
-    metrics, sets = testing.test(options)
+    metrics, _ = testing.test(options)
     if metrics:
         summary_table({"ours": metrics}).show(console)
     else:
         say("the config's metric gave no scores", "Note")
-    if options.report and sets:
-        from mmcamo.scoring.report import write_report
-
-        say(str(write_report({options.config.stem: sets}, options.report)), "Report")
 
 
 def demo(arguments: argparse.Namespace) -> None:

@@ -1,37 +1,36 @@
 """mmengine's Runner, quiet on the terminal and safe with strangers' checkpoints."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import Config
 from mmengine.device import get_device
-from mmengine.dist import get_world_size, master_only
+from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
-from mmengine.registry import DATASETS
 from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
 from mmcamo.console import say
-from mmcamo.data.selection import Selection
-from mmcamo.engine.configs import DATASET_TYPES, LOADERS, as_text
+from mmcamo.engine.configs import as_text
+from mmcamo.engine.curves import History
+from mmcamo.engine.data import RunData
 from mmcamo.engine.hooks import ProgressHook
-from mmcamo.engine.model_file import read_checkpoint
-from mmcamo.engine.options import Options
+from mmcamo.engine.loop import StepLoop
 from mmcamo.errors import UserError
-from mmcamo.files import write_text
-from mmcamo.nn.precision import choose_device, describe_device
-from mmcamo.parallel import cores
-from mmcamo.stack.devices import use_device
+from mmcamo.model.file import read_checkpoint
+from mmcamo.model.spec import ModelSpec
+from mmcamo.stack.user_modules import describe_error
+from mmcamo.tasks import task_for_scope
 
 
 class CamoRunner(Runner):
-    selection: Selection | None = None  # the sets, found and checked once for all loaders
-    prepare_weights: Callable[[], None] | None = None  # runs after the weights are initialised
+    data: RunData  # set before the run starts
+    has_stepped = False  # whether a first batch has gone through
 
     @property
     def bare_model(self) -> Any:
@@ -47,29 +46,26 @@ class CamoRunner(Runner):
     @master_only
     def dump_config(self) -> None:
         # Beside the log: in the work folder it could replace the very config that was asked for.
-        write_text(Path(self.log_dir, "config.py"), as_text(self.cfg))
+        Path(self.log_dir, "config.py").write_text(as_text(self.cfg), encoding="utf-8", errors="backslashreplace")
 
     def build_model(self, model: Any) -> nn.Module:
-        try:
-            built = super().build_model(model)
-        except (TypeError, ValueError, KeyError) as error:
-            raise UserError(f"cannot build the model: {error}", "Check the config and the --cfg-options.") from None
+        built = super().build_model(model)
         built.data_preprocessor._non_blocking = True  # mmseg's has no such option
         return built.to(memory_format=torch.channels_last)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         if self._train_loop is None or not self.distributed:
             return revert_sync_batchnorm(model).to(get_device())
-        if get_device() == "cpu":
-            return MMDistributedDataParallel(module=revert_sync_batchnorm(model), broadcast_buffers=False)
+        if get_device() == "cpu":  # where mmengine would name a GPU
+            return MMDistributedDataParallel(
+                module=revert_sync_batchnorm(model),
+                broadcast_buffers=False,
+                find_unused_parameters=self.cfg.get("find_unused_parameters", False),
+            )
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
-        dataset = dataloader["dataset"]
-        if self.selection and dataset["type"] in DATASET_TYPES:
-            sets = getattr(self.selection, dataset.get("split", "train"))
-            if sets and Path(dataset.get("data_root", "data")) == self.selection.root:
-                dataloader = {**dataloader, "dataset": DATASETS.build({**dataset, "sets": sets})}
+        dataloader = self.data.with_sets(dataloader, task_for_scope(self.cfg.default_scope))
         return Runner.build_dataloader(dataloader, *args, **kwargs)
 
     def _init_model_weights(self) -> None:
@@ -78,24 +74,70 @@ class CamoRunner(Runner):
         except OSError as error:
             remedy = "Name a local file in the config, or start from random weights with --no-pretrained."
             raise UserError(f"cannot fetch the pretrained weights: {error}", remedy) from None
-        if self.prepare_weights:
-            self.prepare_weights()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if "://" in filename:  # a config's own `load_from`
             return super().load_checkpoint(filename, *args, **kwargs)
         checkpoint = read_checkpoint(Path(filename))
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        self.bare_model.load_state_dict(checkpoint.get("state_dict", checkpoint), strict=False)
+        self.bare_model.load_state_dict(checkpoint["state_dict"], strict=False)
         self._has_loaded = True
+        self.loaded_meta = checkpoint["meta"]
         return checkpoint
+
+    def resume(self, filename: str) -> None:
+        if isinstance(self.train_loop, StepLoop):
+            self._resume_and_replay_schedule(filename)
+        else:
+            super().resume(filename)
+        # mmengine deletes the last best checkpoint by its stored path. That must lie beside this one, even if the
+        # folder is a copy or the file a stranger's.
+        for key, path in list(self.message_hub.runtime_info.items()):
+            if key.startswith("best_ckpt"):
+                beside = Path(filename).resolve().with_name(f"best_{Path(str(path)).name.removeprefix('best_')}")
+                is_ours = beside.is_file() and beside.parent == self._checkpoint_folder()
+                self.message_hub.update_info(key, str(beside) if is_ours else None)
+        say(f"from {filename}, step {self.iter}", "Resume")
+
+    def _checkpoint_folder(self) -> Path:
+        out_dir = self.cfg.default_hooks.checkpoint.get("out_dir")
+        return Path(out_dir, Path(self.work_dir).name).resolve() if out_dir else Path(self.work_dir).resolve()
+
+    def _resume_and_replay_schedule(self, filename: str) -> None:
+        """Replayed rather than restored, so that the rate is right also when the run has been lengthened."""
+        groups = self.optim_wrapper.param_groups
+        first_settings = [{key: value for key, value in group.items() if key != "params"} for group in groups]
+        super().resume(filename, resume_param_scheduler=False)
+        for group, settings in zip(self.optim_wrapper.param_groups, first_settings, strict=True):
+            group.update(settings)
+        self.optim_wrapper._global_step = 0  # or the schedulers warn that they step before the optimiser
+
+        scores = History.of_checkpoint(self.loaded_meta).scores
+        for step in range(1, self.iter + 1):
+            ends_epoch = step % self.train_loop.epoch_length == 0
+            for scheduler in self.param_schedulers or ():
+                if ends_epoch or not scheduler.by_epoch:
+                    scheduler.step()
+            # The loop repeats the validation of the checkpoint's own step.
+            if step in scores and step < self.iter:
+                for scheduler in self.param_schedulers or ():
+                    if getattr(scheduler, "need_val_args", False):
+                        scheduler.step(scores[step])
 
     def _maybe_compile(self, target: str) -> None:
         # mmengine would compile the whole step, whose data samples break the graph.
-        for name in ("backbone", "neck", "decode_head", "panoptic_head") if self.cfg.get("compile") else ():
+        if not self.cfg.get("compile"):
+            return
+        settings = self.cfg.compile if isinstance(self.cfg.compile, dict) else {}
+        for name in ("backbone", "neck", "decode_head", "panoptic_head"):
             if part := getattr(self.bare_model, name, None):
                 method = "mask_and_boundary" if hasattr(part, "mask_and_boundary") else "forward"
-                setattr(part, method, torch.compile(getattr(part, method)))
+                setattr(part, method, torch.compile(getattr(part, method), **settings))
+
+    def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        super().call_hook(fn_name, **kwargs)
+        if fn_name in ("after_train_iter", "after_test_iter"):
+            self.has_stepped = True
 
     def with_progress(self, run: Callable[[], Any]) -> Any:
         progress = ProgressHook()
@@ -106,39 +148,35 @@ class CamoRunner(Runner):
             progress.close()
 
 
-def start_device(config: Config, options: Options) -> torch.device:
-    """Settle the device and the processes, and size the loaders to them."""
-    device = choose_device(options.device)
-    use_device(device, options.launcher, config.get("env_cfg", {}).get("dist_cfg", {}))
-    config.compile = options.compile or config.get("compile", False)
-    for loader in filter(None, map(config.get, LOADERS)):
-        # On a CPU the model already takes every core.
-        loader.num_workers = min(loader.get("num_workers", 0), 0 if device.type == "cpu" and cores() < 8 else cores())
-        loader.update(persistent_workers=loader.num_workers > 0, pin_memory=device.type == "cuda")
-    return device
+@contextmanager
+def blaming_the_config(path: Path, runner: CamoRunner | None = None) -> Iterator[None]:
+    """Until a first batch has gone through, a failure comes from the config or from a part that it names."""
+    try:
+        yield
+    except (UserError, ImportError):
+        raise
+    except Exception as error:
+        if (runner and runner.has_stepped) or (isinstance(error, OSError) and error.errno):
+            raise
+        remedy = "Check that part's settings in the config and the --cfg-options."
+        if runner:
+            runner.logger.warning("The first step failed.", exc_info=True)
+            remedy += f" The traceback is in the log, in {runner.log_dir}."
+        raise UserError(f"{path} cannot be run: {describe_error(error)}", remedy) from error
 
 
-def say_device(device: torch.device, dtype: torch.dtype) -> None:
-    processes = f"{get_world_size()} process{'es' * (get_world_size() > 1)}"
-    say(f"{describe_device(device, dtype)}; {processes}", "Device")
-
-
-def say_data(selection: Selection) -> None:
-    for label, sets in (("Train", selection.train), ("Validate", selection.val), ("Test", selection.test)):
-        for found in sets:
-            say(found.describe(), label)
-    for note in selection.notes:
+def say_data(data: RunData) -> None:
+    for label, sets in (("Train", data.train), ("Validate", data.val), ("Test", data.test)):
+        for image_set in sets:
+            say(image_set.describe(), label)
+    for note in data.notes:
         say(note, "Note")
 
 
-def say_model(runner: CamoRunner, size: int | None) -> None:
+def say_model(runner: CamoRunner, spec: ModelSpec | None, size: int | None) -> None:
     model = runner.bare_model
-    backbone = getattr(model.backbone, "model_name", type(model.backbone).__name__)
-    facts = [
-        f"{type(model).__name__} on {backbone}",
-        f"{sum(map(torch.numel, model.parameters())) / 1e6:.1f}M parameters",
-    ]
-    facts += [f"size {size}"] if size else []
-    if head := getattr(model, "panoptic_head", None):
-        facts += [f"{head.num_classes} class{'es' * (head.num_classes > 1)}", f"{head.num_queries} prototypes"]
-    say(", ".join(facts), "Model")
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    facts = [spec.description() if spec else type(model).__name__, f"{parameters / 1e6:.1f}M parameters"]
+    if size:
+        facts.append(f"size {size}")
+    say(", ".join([*facts, *task_for_scope(runner.cfg.default_scope).summary(model)]), "Model")

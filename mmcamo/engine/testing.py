@@ -1,159 +1,225 @@
 """Test: what `mim test mmcamo` does."""
 
+import copy
+import json
+import math
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import Config, ConfigDict
+from mmengine import Config
 from mmengine.dist import is_main_process
 
 from mmcamo.console import say
-from mmcamo.data.selection import Selection, select_for_testing
-from mmcamo.engine import configs
-from mmcamo.engine.model_file import Description, description_in, load_weights, read_checkpoint, weights_in
+from mmcamo.engine import results
+from mmcamo.engine.configs import input_size, load_config, set_size
+from mmcamo.engine.curves import numbers_in
+from mmcamo.engine.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
+from mmcamo.engine.hardware import Hardware, hardware_settings, start_hardware
 from mmcamo.engine.options import Options
-from mmcamo.engine.runner import CamoRunner, say_data, say_device, say_model, start_device
-from mmcamo.errors import UserError, first_few
-from mmcamo.files import make_output_folder, write_json
+from mmcamo.engine.plan import UNKNOWN_PHOTOS
+from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
+from mmcamo.errors import UserError
+from mmcamo.model.downloads import turn_off_downloads
+from mmcamo.model.file import SavedModel, read_model
 from mmcamo.nn.precision import autocast, mixed_type
+from mmcamo.outputs import OutputFile, Outputs
+from mmcamo.scoring.report import write_report
 from mmcamo.scoring.results import Scores
+from mmcamo.stack.config_tree import unscoped_type
+from mmcamo.tasks import Task, task_for_scope
+
+Metrics = dict[str, dict[str, Any]]  # by set, then by measure
+
+_ONLY_FOR_TRAINING = (
+    *("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "load_from"),
+    *("val_dataloader", "val_cfg", "val_evaluator"),
+)
 
 
-def test(options: Options) -> tuple[dict[str, dict[str, Any]], dict[str, Scores]]:
+def match_classes(classes: Any, image_set: Any) -> str | None:  # INTERIM
+    unknown = [name for name in image_set.categories if name not in classes]
+    if image_set.kind != "COCO" or not unknown or len(classes) == len(image_set.categories) == 1:
+        return None
+    if len(unknown) < len(image_set.categories):
+        return f"the model does not know {', '.join(unknown)} of {image_set.name}: they count as missed"
+    if len(classes) == 1:
+        return f"the model has one class, so the classes of {image_set.name} are scored as one"
+    problem = f"the model finds {', '.join(classes)}, but {image_set.source} has {', '.join(unknown)}"
+    raise UserError(problem, "Classes are matched by name: rename the categories in that file.")
+
+
+@dataclass(frozen=True)
+class TestingPlan:
+    options: Options
+    written: Config  # as the user wrote it, with --cfg-options, --size and --data
+    task: Task
+    model: SavedModel
+    work_dir: Path
+    hardware: Hardware
+    dtype: torch.dtype
+    data: RunData
+    model_id: str  # stands for the weights and for the settings that change their results
+
+
+def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
     """Returns what metrics.json holds and, from our own metrics in the first process, the scores behind it."""
-    assert options.checkpoint is not None
-    content = read_checkpoint(options.checkpoint)
-    weights, description = weights_in(content, options.checkpoint), description_in(content, options.checkpoint)
-    config = _configured(options, description)
-    device = start_device(config, options)
-    dtype = mixed_type(device) if options.amp else torch.float32
-    selection = _select(config, description)
-    direct_outputs(config, "test_evaluator", options.out, options.show_dir, selection)
+    with blaming_the_config(options.config):
+        plan = plan_testing(options)
+        config, notes = testing_config(plan)
+    score_files = _score_files(plan)
+    say(plan.hardware.describe(plan.dtype), "Device")
+    say_data(plan.data)
+    for note in notes:
+        say(note, "Note")
 
-    say_device(device, dtype)
-    if selection:
-        say_data(selection)
-    runner = CamoRunner.from_cfg(config)
-    runner.selection = selection
-    load_weights(runner.bare_model, weights, options.checkpoint)
-    say_model(runner, configs.input_size(config))
-    runner._maybe_compile("test_step")
-    # Around the step itself, because the test loop turns autocast off.
-    runner.model.test_step = autocast(device, dtype)(runner.model.test_step)
-    flat = runner.with_progress(runner.test)
+    with ExitStack() as folders:
+        _claim_folders(plan, folders)
+        with blaming_the_config(options.config), plan.model.size_limit():
+            runner = CamoRunner.from_cfg(config)
+        plan.model.load_into(runner.bare_model)
+        say_model(runner, plan.model.spec, input_size(config))
+        runner.data = plan.data
+        runner._maybe_compile("test_step")
+        # Around the step itself, because the test loop turns autocast off.
+        runner.model.test_step = autocast(plan.hardware.device, plan.dtype)(runner.model.test_step)
+        with blaming_the_config(options.config, runner):
+            flat_metrics = runner.with_progress(runner.test)
 
-    sets = {
-        name: scores for metric in runner.test_evaluator.metrics for name, scores in getattr(metric, "sets", {}).items()
-    }
-    metrics: dict[str, dict[str, Any]] = {name: scores.summary() for name, scores in sets.items()}
-    for key, value in flat.items():
-        prefix, _, measure = key.rpartition("/")
-        if measure not in ("time", "data_time") and not isinstance(value, str):
-            metrics.setdefault(prefix or "test", {}).setdefault(measure, float(value) if value == value else None)
+    metrics, sets = _by_set(runner, flat_metrics)
     if is_main_process():
-        write_json(Path(config.work_dir, "metrics.json"), metrics)
-    say(
-        ", ".join(map(str, filter(None, [Path(config.work_dir, "metrics.json"), options.out, options.show_dir]))),
-        "Saved",
-    )
+        for file in score_files:
+            file.write_json(metrics)
+    saved = [*(file.path for file in score_files), options.out, options.show_dir]
+    say(", ".join(str(path) for path in saved if path), "Saved")
+    if options.report and sets:
+        say(str(write_report({_method_name(plan): sets}, options.report)), "Report")
     return metrics, sets
 
 
-def _configured(options: Options, description: Description | None) -> Config:
-    config = configs.load_config(options.config, options.cfg_options)
-    if description:
-        if description.scope != config.default_scope:
-            problem = f"{options.checkpoint} is an {description.scope} model, but {options.config} is not"
-            raise UserError(problem, "Test it with the config that it was trained with.")
-        if description.size and configs.input_size(config):
-            configs.set_size(config, description.size)
-        configs.set_classes(config, description.classes)
-    configs.apply_options(config, options)
-    if description:
-        config.model = ConfigDict(description.model)
-        config.merge_from_dict({key: value for key, value in options.cfg_options.items() if key.startswith("model.")})
-    configs.turn_off_downloads(config.model)
+def plan_testing(options: Options) -> TestingPlan:
+    assert options.checkpoint is not None
+    config = load_config(options.config, options.cfg_options)  # first, since the model may need its custom_imports
+    task = task_for_scope(config.default_scope)
+    if not config.get("test_dataloader") or not config.get("test_evaluator"):
+        raise UserError(f"{options.config} does not say how to test", "It needs a test_dataloader and an evaluator.")
+    model = read_model(options.checkpoint, foreign=True)
+    spec = model.spec
+    if spec and spec.task is not task:
+        problem = f"{model.name} is an {spec.task.scope} model, but {options.config} is not"
+        raise UserError(problem, "Test it with the config that it was trained with.")
+    hardware = start_hardware(config, options)
+    size = options.size or (spec.size if spec and input_size(config) else None)
+    if size:
+        set_size(config, size)
+    point_at_data(config, task, options)
+
+    data = find_test_data(config, task, spec.trained_on if spec else None)
+    if spec and (others := spec.training.get(UNKNOWN_PHOTOS)):
+        data.notes.append(f"the model was also trained on {others}; it is not known whether any of them is scored here")
+    if spec and task.needs_instances:
+        data.notes += [note for each in data.test if (note := match_classes(spec.classes, each))]
+    model_id = f"{model.fingerprint()} at size {input_size(config)}{', mirrored' if options.tta else ''}"
+    dtype = mixed_type(hardware.device) if options.amp else torch.float32
+    return TestingPlan(options, config, task, model, _work_dir(config, options), hardware, dtype, data, model_id)
+
+
+def _work_dir(config: Config, options: Options) -> Path:
+    """By default the model's own folder, so that the scores of two models stay apart."""
+    if named := options.work_dir or options.cfg_options.get("work_dir"):
+        return Path(named)
+    model = Path(str(options.checkpoint))
+    if model.is_file() and os.access(model.parent, os.W_OK):
+        return model.parent
+    return Path(config.get("work_dir") or Path("work_dirs", Path(config.filename).stem))
+
+
+def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
+    """The model and its preprocessing come from the model file, and all else from the config. Also returns notes."""
+    options, spec, task = plan.options, plan.model.spec, plan.task
+    config, notes = copy.deepcopy(plan.written), []
+    config.update(dict.fromkeys(_ONLY_FOR_TRAINING), resume=False, work_dir=str(plan.work_dir))
+    config.update(hardware_settings(config, plan.hardware, options))
+    # A checkpoint's weights are the averaged ones already.
+    config.custom_hooks = [hook for hook in config.get("custom_hooks") or () if unscoped_type(hook) != "EMAHook"]
+    config.default_hooks = {**(config.get("default_hooks") or {}), "checkpoint": None}
     if options.batch_size:
         config.test_dataloader.batch_size = options.batch_size
+    if options.seed is not None:
+        config.randomness = {**(config.get("randomness") or {}), "seed": options.seed}
+
+    if spec:
+        config.model = copy.deepcopy(spec.model)
+        config.merge_from_dict({key: value for key, value in options.cfg_options.items() if key.startswith("model.")})
+    turn_off_downloads(config.model)
     if options.tta:
-        _augment(config)
-    unused = (
-        "train_dataloader",
-        "train_cfg",
-        "optim_wrapper",
-        "param_scheduler",
-        "val_dataloader",
-        "val_cfg",
-        "val_evaluator",
-    )
-    config.update(dict.fromkeys((*unused, "load_from")), resume=False)
-    config.custom_hooks = [hook for hook in config.get("custom_hooks") or () if hook["type"] != "EMAHook"]
-    return config
+        task.add_tta(config)
+    if spec:
+        for dataset in inner_datasets(config.test_dataloader):
+            dataset["pipeline"], note = spec.test_pipeline(dataset.get("pipeline") or [], options.size)
+            notes += [note] if note else []
+    if spec and task.needs_instances:
+        for dataset in our_datasets(config.test_dataloader, task):
+            dataset["classes"] = list(spec.classes)
+
+    # INTERIM model_id
+    if options.out:
+        config.update(results.prediction_settings(config, task, options.out))
+    if options.show_dir:
+        config.update(results.picture_settings(config, "test_evaluator", task, options.show_dir))
+    return config, notes
 
 
-def _augment(config: Config) -> None:
-    if config.model.type == "DCNet":
-        config.model.test_cfg = {"flip": True}
-    elif "tta_model" in config and "tta_pipeline" in config:
-        config.test_dataloader.dataset.pipeline = config.tta_pipeline
-        config.model = {**config.tta_model, "module": config.model}
-    else:
-        raise UserError("this config has no test-time augmentation", "Give it a tta_model and a tta_pipeline.")
+def _method_name(plan: TestingPlan) -> str:
+    """What a report calls the model. Only a checkpoint without a spec is the model of this config."""
+    spec = plan.model.spec
+    return (spec.name or spec.description()) if spec else Path(plan.written.filename).stem
 
 
-def _select(config: Config, description: Description | None) -> Selection | None:
-    dataset = configs.our_dataset(config, "test_dataloader")
-    if dataset is None:
-        return None
-    selection = select_for_testing(
-        *configs.data_source(dataset), description.trained_on if description else None
-    ).raise_on_problems()
-    classes = dataset.get("classes") or ()
-    for found in selection.test if classes else ():
-        unknown = [name for name in found.categories if name not in classes]
-        if found.kind != "COCO" or not unknown or len(classes) == len(found.categories) == 1:
-            continue
-        if len(unknown) < len(found.categories):
-            selection.notes.append(
-                f"the model does not know {first_few(unknown)} of {found.name}: they count as missed"
-            )
-        elif len(classes) == 1:
-            selection.notes.append(f"the model has one class, so the classes of {found.name} are scored as one")
-        else:
-            problem = f"the model finds {first_few(classes)}, but {found.source} has {first_few(unknown)}"
-            raise UserError(problem, "Classes are matched by name: rename the categories in that file.")
-    return selection
+def _score_files(plan: TestingPlan) -> list[OutputFile]:
+    """metrics.json is of the latest test. Where a folder may hold several models, each also has a file of its own."""
+    names, model = ["metrics.json"], Path(plan.model.name)
+    if model.stem != "model" and not plan.options.work_dir:
+        names.append(f"{model.stem}.metrics.json")
+    return [OutputFile(plan.work_dir / name, "scores", _inputs(plan), _looks_like_scores) for name in names]
 
 
-def direct_outputs(
-    config: Config, evaluator: str, out: Path | None, show_dir: Path | None, selection: Selection | None = None
-) -> None:
-    """Have our metrics, or else OpenMMLab's own parts, save predictions and pictures."""
-    ours = configs.nodes_of_type(config.get(evaluator), "CamoMetric", "CamoInstanceMetric")
-    for key, folder in (("out_dir", out), ("show_dir", show_dir)):
-        if folder is None:
-            continue
-        for found in selection.test if selection else ():
-            parents = {path.parent for each in found.samples for path in (each.image, each.mask) if path}
-            inputs = {parent.resolve() for parent in parents}
-            if (folder / found.name).resolve() in inputs or (
-                folder / f"{found.name}.json"
-            ).resolve() == found.source.resolve():
-                raise UserError(
-                    f"saving in {folder} would overwrite the files of {found.name}", "Choose another folder."
-                )
-        make_output_folder(folder)
-        for metric in ours:
-            metric[key] = str(folder)
-    if ours:
-        return
-    if out:
-        setting = (
-            {"output_dir": str(out)} if config.default_scope == "mmseg" else {"outfile_prefix": str(out / "results")}
-        )
-        config[evaluator].update(setting)
-    if show_dir:
-        if "visualization" not in config.default_hooks:
-            raise UserError("--show-dir needs our metric or a visualization hook", "Add one to the config.")
-        config.default_hooks.visualization.update(draw=True, interval=1)
-        config.visualizer.save_dir = str(show_dir)
+def _looks_like_scores(path: Path) -> bool:
+    """Whether a file is as release 0.1.0 wrote metrics.json."""
+    try:
+        text = path.read_text()
+        by_set = json.loads(text)
+        has_scores = all(isinstance(value, int | float | None) for each in by_set.values() for value in each.values())
+    except (ValueError, AttributeError):
+        return False
+    return has_scores and text == json.dumps(by_set, indent=1) + "\n"
+
+
+def _inputs(plan: TestingPlan) -> list[Path | None]:
+    return [Path(plan.model.name), Path(plan.written.filename), *plan.data.files()]
+
+
+def _claim_folders(plan: TestingPlan, folders: ExitStack) -> None:
+    is_ours = bool(results.our_metrics(plan.written.test_evaluator, plan.task))
+    if out := plan.options.out:
+        planned = results.prediction_files(out, plan.data.test, plan.task) if is_ours else None
+        folders.enter_context(results.claimed(Outputs(out, "predictions", _inputs(plan), plan.model_id), planned))
+    if show_dir := plan.options.show_dir:
+        planned = results.picture_files(show_dir, plan.data.test) if is_ours else None
+        folders.enter_context(results.claimed(Outputs(show_dir, "comparisons", _inputs(plan), plan.model_id), planned))
+
+
+def _by_set(runner: CamoRunner, flat_metrics: dict[str, Any]) -> tuple[Metrics, dict[str, Scores]]:
+    """Our metrics keep each set's scores. Others give flat keys such as "coco/segm_mAP"."""
+    ours = [metric for metric in runner.test_evaluator.metrics if hasattr(metric, "sets")]
+    sets = {name: scores for metric in ours for name, scores in metric.sets.items()}
+    metrics: Metrics = {name: dict(scores.summary()) for name, scores in sets.items()}
+    over_all_sets = {measure for metric in ours for measure in getattr(metric, "measures", ())}
+    for key, value in numbers_in(flat_metrics).items():
+        if key not in over_all_sets:
+            set_name, _, measure = key.rpartition("/")
+            metrics.setdefault(set_name or "test", {}).setdefault(measure, value if math.isfinite(value) else None)
+    return metrics, sets

@@ -21,7 +21,7 @@ def test_train_resume_and_test_through_mim(scenes, tmp_path):
     assert "step 2" in run("mim", "train", "mmcamo", by_name, "--steps", 3, "--resume", *options, cwd=tmp_path).stdout
     assert torch.load(tmp_path / "work/iter_3.pth", weights_only=True)["meta"]["iter"] == 3
     run("mim", "test", "mmcamo", by_name, "--checkpoint", "work/model.pth", "--data", scenes, cwd=tmp_path)
-    assert read(tmp_path / "work_dirs/dpsnet_r18/metrics.json")["generated"]["images"] == 5
+    assert read(tmp_path / "work/metrics.json")["generated"]["images"] == 5
 
 
 @pytest.mark.stack
@@ -38,7 +38,7 @@ def test_killed_while_saving(scenes, tmp_path):
 
     with subprocess.Popen([sys.executable, "-m", "mmcamo", *arguments("killed")], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (
-            (tmp_path / "killed/iter_2.pth").exists() and any(tmp_path.glob("killed/.iter_*.partial"))
+            (tmp_path / "killed/iter_2.pth").exists() and any(tmp_path.glob("killed/.*.partial"))
         ):
             time.sleep(0.0002)
         process.kill()
@@ -73,7 +73,7 @@ def test_two_processes(model, scenes, tmp_path, request):
         f"_base_ = {str(config)!r}\ncustom_imports = dict(imports=['spy'])\ncustom_hooks = [dict(type='SaveEachRank')]"
     )
     launch = ["--launcher", "pytorch", "--gpus", 2]
-    said = run("mim", "train", "mmcamo", "spied.py", *launch, *options, cwd=tmp_path, PYTHONPATH=str(tmp_path)).stdout
+    said = run("mim", "train", "mmcamo", "spied.py", *launch, *options, cwd=tmp_path).stdout
     assert said.count("2 processes") == said.count("3 steps of 2 images") == 1
     torch.testing.assert_close(torch.load(tmp_path / "rank0.pt"), torch.load(tmp_path / "rank1.pt"), atol=0, rtol=0)
 

@@ -1,5 +1,4 @@
 import errno
-import math
 import shutil
 
 import pytest
@@ -8,11 +7,10 @@ from filelock import FileLock
 from helpers import CONFIGS, TINY, mmcamo, read, tiny
 from mmengine.runner import runner
 
-from mmcamo.engine import configs
 from mmcamo.engine.hooks import ProgressHook
-from mmcamo.engine.options import Options
-from mmcamo.engine.schedule import count_in_steps
 from mmcamo.loading import LoadPhoto
+from mmcamo.nn.precision import mixed_type, type_name
+from mmcamo.outputs import LOCK
 
 EVERY_2 = ["default_hooks.checkpoint.interval=2"]
 
@@ -41,7 +39,7 @@ def test_resumed_run_equals_an_unbroken_one(model, scenes, tmp_path, monkeypatch
         assert train("broken", "--steps", 7, "--seed", 3) == 130
     assert "--resume" in capsys.readouterr().out
     (tmp_path / "broken/iter_6.pth").write_bytes(b"damaged")
-    (tmp_path / "broken/.iter_6.pth.partial").write_bytes(b"killed while saving")
+    (tmp_path / "broken/.mmcamo-1-0.partial").write_bytes(b"killed while saving")
 
     loads, stock = [], LoadPhoto.transform
     monkeypatch.setattr(LoadPhoto, "transform", lambda self, results: loads.append(1) or stock(self, results))
@@ -50,8 +48,10 @@ def test_resumed_run_equals_an_unbroken_one(model, scenes, tmp_path, monkeypatch
     whole, resumed = (load(tmp_path / work / "iter_7.pth") for work in ("whole", "broken"))
     torch.testing.assert_close(resumed["state_dict"], whole["state_dict"], atol=0, rtol=0)
     torch.testing.assert_close(resumed["optimizer"]["state"], whole["optimizer"]["state"], atol=0, rtol=0)
+    torch.testing.assert_close(resumed["meta"]["history"], whole["meta"]["history"], atol=0, rtol=0)
     assert sorted(path.name for path in (tmp_path / "broken").glob("*.p*")) == [
         "config.py",
+        "curves.png",
         "iter_6.pth",
         "iter_7.pth",
         "model.pth",
@@ -68,19 +68,6 @@ def test_lengthened_run_follows_the_longer_schedule(scenes, tmp_path):
     assert rates[0] == rates[1]
 
 
-def test_schedules_stretch():
-    config = configs.load_config(CONFIGS / "dpsnet_pvt.py")
-    count_in_steps(config, Options(CONFIGS), images=4040)
-    assert config.train_cfg.max_iters == config.param_scheduler[0].end == 200 * math.ceil(4040 / 16)
-    config = configs.load_config(CONFIGS / "dcnet_r50.py")
-    count_in_steps(config, Options(CONFIGS, epochs=10), images=200)
-    assert (config.train_cfg.max_iters, config.train_cfg.val_interval, config.param_scheduler[0].milestones) == (
-        1000,
-        100,
-        [700, 900],
-    )
-
-
 def test_another_runs_model_is_not_overwritten(dpsnet, scenes, tmp_path, capsys):
     shutil.copy(dpsnet, tmp_path)
     for options in ((), ("--resume",), ("--resume", dpsnet.with_name("iter_100.pth"))):
@@ -88,7 +75,7 @@ def test_another_runs_model_is_not_overwritten(dpsnet, scenes, tmp_path, capsys)
         assert "--work-dir" in capsys.readouterr().err
     assert (tmp_path / "model.pth").read_bytes() == dpsnet.read_bytes()
     (tmp_path / "busy").mkdir()
-    with FileLock(tmp_path / "busy/.lock"):
+    with FileLock(tmp_path / "busy" / LOCK):
         assert mmcamo("train", *tiny("dpsnet", scenes, tmp_path / "busy", "--steps", 1)) == 1
     assert "another run" in capsys.readouterr().err
 
@@ -105,7 +92,7 @@ def test_full_disk_leaves_the_earlier_checkpoint(scenes, tmp_path, monkeypatch, 
     overrides = [*EVERY_2, "default_hooks.checkpoint.max_keep_ckpts=1"]
     assert mmcamo("train", *tiny("dpsnet", scenes, tmp_path, "--steps", 6, overrides=overrides)) == 1
     assert "No space left" in capsys.readouterr().err
-    assert [path.name for path in tmp_path.glob("*.p*")] == ["iter_2.pth"]
+    assert sorted(path.name for path in tmp_path.glob("*.p*")) == ["curves.png", "iter_2.pth"]
     assert load(tmp_path / "iter_2.pth")["meta"]["iter"] == 2
 
 
@@ -148,7 +135,7 @@ def test_mixed_precision(model, device, scenes, tmp_path, capsys):
     assert mmcamo("train", *tiny(model, scenes, tmp_path, "--epochs", 1, *options)) == 0
     options += ["--data", scenes, "--work-dir", tmp_path]
     assert mmcamo("test", CONFIGS / TINY[model][0], tmp_path / "iter_8.pth", *options) == 0
-    assert capsys.readouterr().out.count("float16; 1 process") == 2
+    assert capsys.readouterr().out.count(f"; {type_name(mixed_type(torch.device(device)))}; 1 process") == 2
     assert read(tmp_path / "metrics.json")["generated"]["images"] == 5
 
 

@@ -1,0 +1,167 @@
+"""What `--resume` finds in a work folder, and whether this run may go on from it."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mmcamo.console import say
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.sets import ImageSet, photo_hashes
+from mmcamo.engine.data import RunData, fingerprints, samples_of
+from mmcamo.engine.options import Options
+from mmcamo.errors import UserError, counted, first_few
+from mmcamo.model.file import SavedModel, model_in, read_checkpoint
+from mmcamo.parallel import in_threads
+from mmcamo.stack.checkpoints import saved_steps
+from mmcamo.stack.plain_values import plain
+
+_ELSEWHERE = "Choose another folder with --work-dir"
+_REMEMBERED = ("data", "size", "batch_size", "seed", "amp", "save_best", "tensorboard")
+_ALSO_NOTED = ("steps", "epochs", "pretrained", "cfg_options")
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    model: SavedModel
+    meta: dict[str, Any]  # mmengine's iter and seed, and our started_with, photos and history
+
+    @property
+    def step(self) -> int:
+        return int(self.meta["iter"])
+
+
+def checkpoint_to_resume(config: Config, folder: Path, resume: str | None) -> Checkpoint | None:
+    """The last whole checkpoint, or None for a fresh start. Refuses a start that would replace a model."""
+    saved = _checkpoints_of(config, folder)
+    has_model = bool(saved) or (folder / "model.pth").exists()
+    if resume is None:
+        if has_model:
+            raise UserError(f"{folder} already holds a trained model", f"{_ELSEWHERE}, or continue with --resume.")
+        return None
+    if resume != "auto":
+        own_folders = {folder.resolve(), *(path.parent.resolve() for path in saved)}
+        if has_model and Path(resume).resolve().parent not in own_folders:
+            raise UserError(f"{folder} already holds the model of another run than {resume}", f"{_ELSEWHERE}.")
+        return _checkpoint(Path(resume), _read_resumable(Path(resume)))
+    for path in reversed(saved):
+        try:
+            content = _read_resumable(path)
+        except UserError as error:
+            say(error.problem, "Note")
+        else:
+            return _checkpoint(path, content)
+    if has_model:
+        raise UserError(f"{folder} has no whole checkpoint to resume", f"{_ELSEWHERE}; --init starts from a model.pth.")
+    say(f"{folder} has no checkpoint yet, so training starts from the beginning", "Note")
+    return None
+
+
+def _checkpoints_of(config: Config, folder: Path) -> list[Path]:
+    """Oldest first, from wherever the config's checkpoint hook puts them."""
+    hook = (config.get("default_hooks") or {}).get("checkpoint") or {}
+    if hook.get("out_dir"):
+        folder = Path(hook["out_dir"], folder.resolve().name)
+    if hook.get("filename_tmpl"):
+        return saved_steps(folder, hook["filename_tmpl"])
+    return saved_steps(folder, "iter_{}.pth") or saved_steps(folder, "epoch_{}.pth")
+
+
+def _read_resumable(path: Path) -> dict[str, Any]:
+    content = read_checkpoint(path)
+    if not {"meta", "state_dict", "optimizer", "message_hub"} <= content.keys():
+        raise UserError(f"{path} holds no optimiser state to resume", "Start from its weights with --init.")
+    return content
+
+
+def _checkpoint(path: Path, content: dict[str, Any]) -> Checkpoint:
+    return Checkpoint(path, model_in(content, path, foreign=True), content["meta"])
+
+
+# The options
+
+
+def started_with(options: Options) -> dict[str, Any]:
+    """The options that a checkpoint remembers, as plain values."""
+    options = replace(options, data=options.data and options.data.resolve())
+    settings = {name: getattr(options, name) for name in (*_REMEMBERED, *_ALSO_NOTED)}
+    return plain({**settings, **options.dataset_options.given()})
+
+
+def refuse_other_options(checkpoint: Checkpoint, options: Options) -> None:
+    now, earlier = started_with(options), checkpoint.meta.get("started_with", {})
+    if changed := sorted(name for name in now.keys() | earlier.keys() if now.get(name) != earlier.get(name)):
+        settings = ", ".join(f"{name} {earlier.get(name)}" for name in changed)
+        raise UserError(f"{checkpoint.path.parent} holds a run with other options ({settings})", f"{_ELSEWHERE}.")
+
+
+def continued(options: Options, checkpoint: Checkpoint) -> Options:
+    """Options that `--resume` leaves out are those that the run was started with."""
+    earlier = checkpoint.meta.get("started_with", {})
+    seed = checkpoint.meta.get("seed")
+    if options.seed is not None and seed is not None and options.seed != seed:
+        raise UserError(
+            f"{checkpoint.path} is from a run with seed {seed}", f"Leave --seed out. {_ELSEWHERE}, for a new run."
+        )
+    names = _REMEMBERED if options.steps or options.epochs else (*_REMEMBERED, "steps", "epochs")
+    left_out: dict[str, Any] = {name: earlier.get(name) for name in names if getattr(options, name) is None}
+    if left_out.get("data"):
+        left_out["data"] = Path(left_out["data"])
+
+    # Of a checkpoint's overrides only numbers are taken: text could name code to import or call.
+    overrides = earlier.get("cfg_options", {})
+    numbers = {key: value for key, value in overrides.items() if value is None or isinstance(value, int | float)}
+    not_needed = {key for key in overrides if key.endswith(".pretrained") or key == "load_from"}
+    if missing := overrides.keys() - numbers.keys() - options.cfg_options.keys() - not_needed:
+        raise UserError(f"this run was started with --cfg-options for {', '.join(sorted(missing))}", "Give them again.")
+    return replace(
+        options,
+        **left_out,
+        pretrained=earlier.get("pretrained", True),
+        dataset_options=options.dataset_options.over(DatasetOptions.from_mapping(earlier)),
+        cfg_options={**numbers, **options.cfg_options},
+    )
+
+
+# The data
+
+
+def photos_record(data: RunData) -> dict[str, dict[str, Any]]:
+    """What a checkpoint notes of its photos. It does not depend on their names, places or metadata."""
+    return {"training": _record(data.train), "validation": _record(data.val)}
+
+
+def _record(sets: list[ImageSet]) -> dict[str, Any]:
+    photos = sorted(fingerprints(sets))
+    return {"count": len(samples_of(sets)), "digest": hashlib.sha256(" ".join(photos).encode()).hexdigest()[:16]}
+
+
+def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str]) -> None:
+    """The optimiser's state, the schedule and the best score all belong to the data that the run began with."""
+    spec, earlier = checkpoint.model.spec, checkpoint.meta.get("photos")
+    if spec is None:
+        return
+    change = None
+    if spec.classes != classes:
+        change = f"its classes were {first_few(spec.classes, 6)}, and are now {first_few(classes, 6)}"
+    elif spec.value_range != data.value_range and data.value_range is not None:
+        change = f"its photos were read with the range {spec.value_range or 'of each'}, and now {data.value_range}"
+    elif earlier is not None:
+        for use, now in photos_record(data).items():
+            if now != earlier[use]:
+                change = f"it had {counted(earlier[use]['count'], f'{use} photo')}, and now has {now['count']}"
+                change += ", not all of them the same" if now["count"] == earlier[use]["count"] else ""
+                break
+    elif spec.trained_on is not None:
+        # A checkpoint of 0.1.0 lists its photos together with those of the model that it started from.
+        trained_on = set(spec.trained_on)
+        if new := sum(trained_on.isdisjoint(hashes) for hashes in in_threads(photo_hashes, samples_of(data.train))):
+            change = f"it did not have {new} of the training photos"
+    if change:
+        raise UserError(
+            f"the data has changed since {checkpoint.path}: {change}",
+            f"Put the data back, or start a new run in another --work-dir with --init {checkpoint.path}.",
+        )
