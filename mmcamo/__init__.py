@@ -8,9 +8,10 @@ from mmcamo.stack.compiled_ops import stand_in_if_absent
 
 if TYPE_CHECKING:
     from mmcamo.inference.predictor import Predictor
+    from mmcamo.scoring.scorer import Scorer
 
 __version__ = "0.1.0"
-__all__ = ["Predictor", "UserError"]
+__all__ = ["Predictor", "Scorer", "UserError"]
 
 stand_in_if_absent()
 
@@ -18,4 +19,6 @@ stand_in_if_absent()
 def __getattr__(name: str) -> Any:
     if name == "Predictor":
         return import_module("mmcamo.inference.predictor").Predictor
+    if name == "Scorer":
+        return import_module("mmcamo.scoring.scorer").Scorer
     raise AttributeError(f"module 'mmcamo' has no attribute {name!r}")

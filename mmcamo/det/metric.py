@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,60 +11,86 @@ from mmengine.evaluator import BaseMetric
 
 from mmcamo.data import rle
 from mmcamo.data.drawing import comparison
-from mmcamo.data.images import read_image, write_picture
+from mmcamo.data.images import encode_picture, read_image
 from mmcamo.data.labels import read_instances
 from mmcamo.data.resizing import resize_labels
-from mmcamo.files import write_json
-from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores, coco_results
+from mmcamo.outputs import Outputs
+from mmcamo.scoring.classes import match_classes
+from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class, coco_results
+from mmcamo.scoring.measure_names import AP_MEASURES
+from mmcamo.scoring.results import flat_scores
+from mmcamo.scoring.tested import Tested, tested_list
+
+
+@dataclass
+class _Processed:
+    set_name: str
+    categories: dict[str, int | str]  # the set's, with their COCO ids
+    one_class: bool
+    image: ImageInstances
 
 
 @METRICS.register_module()
 class CamoInstanceMetric(BaseMetric):
-    """Scores each set apart, as `<set>/AP`. Saves COCO results under `out_dir` and pictures under `show_dir`.
+    """Scores each set apart, as `<set>/AP`, and all of them together under plain keys such as `AP`.
 
-    Classes are matched by name. A model of one class that a set does not name is scored on all its instances.
+    Classes are matched by name, as in `mmcamo evaluate`.
+
+    Args:
+        out_dir: Where to save COCO results, as `<set>.json`.
+        show_dir: Where to save pictures of photo, truth and prediction.
+        made_by: Stands for the model and its settings, so that the results of two never mix.
+        kwargs: Those of mmengine's `BaseMetric`.
     """
 
     default_prefix = ""
+    measures = AP_MEASURES
 
-    def __init__(self, out_dir: str | None = None, show_dir: str | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, out_dir: str | None = None, show_dir: str | None = None, made_by: str = "", **kwargs: Any
+    ) -> None:
+        # "gpu" gathers through the process group, on any device. "cpu" needs a folder that all machines share.
+        kwargs.setdefault("collect_device", "cpu" if kwargs.get("collect_dir") else "gpu")
         super().__init__(**kwargs)
-        self.out_dir, self.show_dir = out_dir, show_dir
+        self.out = Outputs(Path(out_dir), "predictions", made_by=made_by) if out_dir else None
+        self.show = Outputs(Path(show_dir), "comparisons", made_by=made_by) if show_dir else None
         self.sets: dict[str, InstanceScores] = {}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for each in data_samples:
             sample, predicted, categories = each["sample"], each["pred_instances"], each["categories"]
+            match = match_classes(self.dataset_meta["classes"], categories, each["set_name"])
+            classes = [match.names[name] for name in self.dataset_meta["classes"]]
             truth, shape = read_instances(sample)
-            classes = self.dataset_meta["classes"]
-            if sample.kind != "COCO" or (len(classes) == 1 and classes[0] not in categories):
-                classes = [next(iter(categories))] * len(classes)
-                truth = [instance._replace(category=classes[0]) for instance in truth]
             found = [
                 Detection(classes[int(label)], rle.encode(resize_labels(mask.cpu().numpy(), shape)), float(score))
                 for label, mask, score in zip(predicted["labels"], predicted["masks"], predicted["scores"], strict=True)
             ]
-            if self.show_dir:
-                sure = [detection for detection in found if detection.score >= 0.5]
-                picture = comparison(
-                    read_image(sample.image, (640, 640)),
-                    (rle.decode(instance.rle) for instance in truth),
-                    (rle.decode(detection.rle) for detection in sure),
-                    [f"{detection.category} {detection.score:.2f}" for detection in sure],
-                )
-                write_picture(Path(self.show_dir, each["set_name"], f"{sample.name}.jpg"), picture)
-            self.results.append((each["set_name"], categories, ImageInstances(sample, shape, truth, found)))
+            image = ImageInstances(sample, shape, as_one_class(truth, categories) if match.one_class else truth, found)
+            if self.show:
+                self.show.write_bytes(self.show.folder / each["set_name"] / f"{sample.name}.jpg", _picture(image))
+            self.results.append(_Processed(each["set_name"], categories, match.one_class, image))
 
-    def compute_metrics(self, results: list[tuple[str, dict[str, Any], ImageInstances]]) -> dict[str, float]:
-        images, categories = defaultdict(list), {}
-        for set_name, categories[set_name], image in results:
-            images[set_name].append(image)
-        self.sets = {name: InstanceScores(found) for name, found in images.items()}
-        for name in images if self.out_dir else ():
-            write_json(Path(str(self.out_dir), f"{name}.json"), coco_results(images[name], categories[name]))
-        return {
-            f"{name}/{key}": value
-            for name, scores in self.sets.items()
-            for key, value in scores.summary().items()
-            if value is not None
-        }
+    def compute_metrics(self, results: list[_Processed]) -> dict[str, float]:
+        by_set = defaultdict(list)
+        for each in results:
+            by_set[each.set_name].append(each)
+        self.sets = {name: InstanceScores([each.image for each in members]) for name, members in by_set.items()}
+        if self.out:
+            for name, scores in self.sets.items():
+                path, first = self.out.folder / f"{name}.json", by_set[name][0]
+                self.out.write_json(path, coco_results(scores.images, first.categories))
+                self.out.write_json(tested_list(path), Tested(scores.names, first.one_class)._asdict())
+        return flat_scores(self.sets, ())
+
+
+def _picture(image: ImageInstances) -> bytes:
+    assert image.sample.image is not None
+    sure = [detection for detection in image.found if detection.score >= 0.5]
+    picture = comparison(
+        read_image(image.sample.image, (640, 640), image.sample.value_range),
+        (rle.decode(instance.rle) for instance in image.truth),
+        (rle.decode(detection.rle) for detection in sure),
+        [f"{detection.category} {detection.score:.2f}" for detection in sure],
+    )
+    return encode_picture(picture, ".jpg")

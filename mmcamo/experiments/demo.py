@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmcamo.console import console, say
 from mmcamo.data.drawing import sheet
-from mmcamo.data.images import read_image, write_picture
+from mmcamo.data.images import encode_picture, read_image
 from mmcamo.data.scenes import write_scenes
 from mmcamo.engine import testing, training
 from mmcamo.engine.options import Options
@@ -14,14 +14,20 @@ from mmcamo.errors import UserError
 from mmcamo.files import configs_folder
 from mmcamo.inference.predictor import Predictor
 from mmcamo.inference.survey import Survey
+from mmcamo.outputs import Outputs
 from mmcamo.scoring.tables import summary_table
 
 
 def run_demo(folder: Path | None) -> None:
     names = (Path("work_dirs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     folder = folder or next(name for name in names if not name.exists())
-    if folder.exists() and any(folder.iterdir()):
+    if folder.is_dir() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty", "Choose another folder with --work-dir.")
+    with Outputs(folder, "demo pictures").claimed() as outputs:
+        _fill(folder, outputs)
+
+
+def _fill(folder: Path, outputs: Outputs) -> None:
     say(f"camouflage scenes generated in {folder / 'data'}; none is a photo", "Demo")
     write_scenes(folder / "data", train=240, test=24, size=192)
 
@@ -34,6 +40,7 @@ def run_demo(folder: Path | None) -> None:
     Survey(Predictor(model), folder / "predictions").run([folder / "data" / "test" / "generated" / "images"])
 
     pictures = sorted((folder / "pictures" / "generated").glob("*.jpg"))[:4]
-    write_picture(folder / "demo.png", sheet([("", read_image(path)) for path in pictures], 2))
+    overview = sheet([("", read_image(path)) for path in pictures], 2)
+    outputs.write_bytes(folder / "demo.png", encode_picture(overview, ".png"))
     say(f"{folder / 'demo.png'}: photo, truth and prediction. More are in {folder / 'pictures'}", "Look at")
     say(f"{folder / 'predictions'}: what `mmcamo predict` writes", "Look at")

@@ -1,5 +1,6 @@
 """Train and test every row of a table, and set our figures beside the published ones."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,8 +8,10 @@ from typing import Any, NamedTuple
 from mmcamo.console import say
 from mmcamo.data.sets import benchmark_named
 from mmcamo.engine import testing, training
+from mmcamo.engine.configs import find_config
 from mmcamo.engine.options import Options
-from mmcamo.scoring import published
+from mmcamo.errors import UserError
+from mmcamo.scoring.published import PublishedRow, published_rows
 from mmcamo.scoring.results import Results, by_set
 from mmcamo.scoring.tables import Table, grouped_table
 
@@ -16,7 +19,12 @@ from mmcamo.scoring.tables import Table, grouped_table
 class Study(NamedTuple):
     rows: dict[str, tuple[str, dict[str, Any]]]  # a config and its overrides
     measures: tuple[str, ...]
-    published: published.Rows
+    published: str | None = None  # the `study` of its rows in published.csv, if it has any
+
+    def published_rows(self) -> list[PublishedRow]:
+        if self.published is None:
+            return []
+        return [row for row in published_rows(study=self.published) if row.method in self.rows]
 
 
 def _configs(names: dict[str, str]) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -33,23 +41,19 @@ STUDIES = {
     "dpsnet-1": Study(
         _configs({"DPS-Net-R": "dpsnet_res2net", "DPS-Net-S": "dpsnet_swin", "DPS-Net-P": "dpsnet_pvt"}),
         _MASKS,
-        published.DPSNET_TABLE_1,
+        "",
     ),
-    "dpsnet-2": Study(
-        _configs({f"({row})": f"dpsnet_table2_{row}" for row in "abcdefg"}), _MASKS, published.DPSNET_TABLE_2
-    ),
+    "dpsnet-2": Study(_configs({f"({row})": f"dpsnet_table2_{row}" for row in "abcdefg"}), _MASKS, "dpsnet-ablations"),
     "dpsnet-points": Study(
-        _configs({f"{side} {kind}": f"dpsnet_points_{side}_{kind}" for side, kind in _POINTS}), _MASKS, {}
+        _configs({f"{side} {kind}": f"dpsnet_points_{side}_{kind}" for side, kind in _POINTS}), _MASKS
     ),
-    "dcnet": Study(
-        _configs({"Mask2Former": "mask2former_r50", "DCNet": "dcnet_r50"}), _INSTANCES, published.DCNET_COMPARISON
-    ),
+    "dcnet": Study(_configs({"Mask2Former": "mask2former_r50", "DCNet": "dcnet_r50"}), _INSTANCES, ""),
     "dcnet-attention": Study(
         _configs(
             {"DCNet": "dcnet_r50", **{f"{kind} attention": f"dcnet_{kind}_attention" for kind in ("masked", "plain")}}
         ),
         ("AP",),
-        published.DCNET_ABLATIONS,
+        "dcnet-ablations",
     ),
     "dcnet-pcd": Study(
         _configs(
@@ -61,7 +65,7 @@ STUDIES = {
             }
         ),
         ("AP",),
-        published.DCNET_ABLATIONS,
+        "dcnet-ablations",
     ),
     # Small enough for a CPU.
     "parts": Study(
@@ -73,37 +77,55 @@ STUDIES = {
             "mmseg's FPN head": ("stock_fpn_r18", {}),
         },
         ("S", "MAE", "Dice"),
-        {},
     ),
 }
 
 
-def reproduce(study: Study, options: Options) -> Results:
-    """Each row has a folder of its own under the work folder, and goes on from the same run there."""
+def study_of_configs(configs: Sequence[str]) -> Study:
+    """A user's own table, with a row for each config."""
+    rows = {Path(config).stem: config for config in configs}
+    if len(rows) < len(configs):
+        raise UserError("two of these configs have the same name", "Rename one: the names label the rows and folders.")
+    return Study(_configs(rows), ())
+
+
+def reproduce(study: Study, options: Options, seeds: Sequence[int] = ()) -> Results:
+    """Each run has a folder of its own under the work folder, and goes on from the same run there.
+
+    With `seeds`, the runs are named `<row>/seed<N>`, by which the tables know them for one row.
+    """
     assert options.work_dir is not None
+    for config, _ in study.rows.values():
+        find_config(Path(config))  # a mistyped name should not show only after hours
     results: Results = {}
-    for row, (config, overrides) in study.rows.items():
-        say(f"\n{row}: {config}")
-        folder = options.work_dir / "_".join(
-            [config, *(f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items())]
-        )
-        run = replace(options, config=Path(config), work_dir=folder, cfg_options={**overrides, **options.cfg_options})
-        model = training.train(replace(run, resume="auto"), same_run_only=True)
-        _, results[row] = testing.test(
-            replace(run, checkpoint=model, batch_size=None, amp=None, out=folder / "predictions")
-        )
+    # Seed by seed, so that a study which is cut short has every row.
+    for seed in seeds or [options.seed]:
+        for row, (config, overrides) in study.rows.items():
+            name = f"{row}/seed{seed}" if seeds else row
+            say(f"\n{name}: {config}")
+            changes = [f"{key.rpartition('.')[2]}={value}" for key, value in overrides.items()]
+            folder = options.work_dir / "_".join([Path(config).stem, *changes])
+            if seeds:
+                folder /= f"seed{seed}"
+            settings = {**overrides, **options.cfg_options}
+            show_dir = options.show_dir / folder.relative_to(options.work_dir) if options.show_dir else None
+            run = replace(options, config=Path(config), work_dir=folder, seed=seed, cfg_options=settings, show_dir=None)
+            model = training.train(replace(run, resume="auto"), same_run_only=True)
+            run = replace(
+                run, checkpoint=model, batch_size=None, amp=None, out=folder / "predictions", show_dir=show_dir
+            )
+            _, results[name] = testing.test(run)
     return results
 
 
-def beside_published(study: Study, results: Results) -> tuple[Table, list[str]]:
-    """The table, and the sets on which the two kinds of row do not compare."""
+def beside_published(study: Study, results: Results) -> Table:
+    """Each of our rows above the paper's own, whatever the size of the set."""
+    theirs = {(row.method, row.set_name): row.scores for row in study.published_rows()}
     rows: list[Any] = []
-    partial = []
     for name, methods in by_set(results).items():
         for method, scores in methods.items():
             summary = scores.summary()
             rows.append(((name, f"{method} (ours)"), {key: summary[key] for key in ("images", *study.measures)}))
-            if theirs := study.published.get(method, {}).get(benchmark_named(name) or ""):
-                rows.append(((name, f"{method} (published)"), theirs))
-                partial += [name] * (not published.is_full_benchmark(name, len(scores)))
-    return grouped_table("", ["Set", "Row"], rows), [*dict.fromkeys(partial)]
+            if figures := theirs.get((method, benchmark_named(name) or "")):
+                rows.append(((name, f"{method} (published)"), figures))
+    return grouped_table("", ["Set", "Row"], rows)

@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +15,8 @@ from pycocotools.cocoeval import COCOeval
 from mmcamo.data import rle
 from mmcamo.data.labels import Instance
 from mmcamo.data.sets import Sample
-from mmcamo.scoring.set_scores import Summary
-
-AP_MEASURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
+from mmcamo.scoring.measure_names import AP_MEASURES
+from mmcamo.scoring.set_scores import Summary, sequences_of
 
 
 class Detection(NamedTuple):
@@ -62,7 +61,18 @@ class InstanceScores:
     def summary(self) -> Summary:
         """A score for a size of object that the set lacks is None."""
         scores = zip(AP_MEASURES, self._evaluation.stats, strict=True)
-        return {"images": len(self), **{name: float(value) if value >= 0 else None for name, value in scores}}
+        summary: Summary = {"images": len(self), **{name: float(each) if each >= 0 else None for name, each in scores}}
+        if self._by_sequence:
+            summary["sequences"] = self._by_sequence
+        return summary
+
+    def sequences(self) -> dict[str, list[int]]:
+        return sequences_of(image.sample for image in self.images)
+
+    @cached_property
+    def _by_sequence(self) -> dict[str, Summary]:
+        frames = {name: [self.images[each] for each in positions] for name, positions in self.sequences().items()}
+        return {name: InstanceScores(images).summary() for name, images in frames.items()}
 
     def curves(self) -> dict[str, np.ndarray]:
         """Precision at an IoU of 0.5, averaged over the classes."""
@@ -129,6 +139,12 @@ def _precision(matches: _Matches, times: np.ndarray) -> list[float]:
         np.append(precision, 0)[np.searchsorted(recall, np.linspace(0, 1, 101))].mean()
         for precision, recall in zip(best, recalls, strict=True)
     ]
+
+
+def as_one_class(instances: list[Instance], classes: Iterable[str]) -> list[Instance]:
+    """All named as the first of the classes."""
+    name = next(iter(classes), "object")
+    return [instance._replace(category=name) for instance in instances]
 
 
 def coco_results(images: Sequence[ImageInstances], categories: dict[str, int | str]) -> list[dict[str, Any]]:

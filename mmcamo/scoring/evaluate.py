@@ -1,51 +1,123 @@
 """Score saved predictions of any method: what `mmcamo evaluate` does."""
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmcamo.data.inspection import inspect_set
-from mmcamo.data.layouts import find_sets
-from mmcamo.data.sets import DatasetOptions
-from mmcamo.errors import UserError
-from mmcamo.scoring.predictions import find_predictions
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.selection import open_truth, select_truth
+from mmcamo.data.sets import ImageSet
+from mmcamo.errors import UserError, first_few
+from mmcamo.scoring.predictions import Predictions, images_to_score, place
+from mmcamo.scoring.result_files import NotResults, ResultFile
 from mmcamo.scoring.results import Results, Scores
 from mmcamo.scoring.saved_instances import score_instances
-from mmcamo.scoring.saved_maps import score_maps
+from mmcamo.scoring.saved_maps import refuse_mixed_maps, score_maps
+from mmcamo.scoring.sources import MapFolder, SavedPredictions, Source
 
 
-def evaluate(predictions: Path, truth: Path, reading: DatasetOptions, jobs: int | None = None) -> tuple[Results, list[str]]:
-    """The scores, and notes on whatever was resized or left out."""
-    if not truth.exists():
+@dataclass
+class Evaluation:
+    """Predictions paired with their truth, ready to be scored."""
+
+    predictions: list[Predictions]
+    instances: bool
+    options: DatasetOptions
+    inputs: list[Path]  # every file of the predictions and of the truth
+    notes: list[str]  # on whatever was resized or left out
+
+    def score(self, jobs: int | None = None, one_class: bool = False) -> Results:
+        same_images = defaultdict(list)
+        for each in self.predictions:
+            same_images[each.truth.name, tuple(sample.name for sample in each.truth.samples)].append(each)
+        results: Results = {each.method: {} for each in self.predictions}
+        for (name, _), methods in same_images.items():
+            scores: list[Scores]
+            if self.instances:
+                scores = [score_instances(each, one_class, jobs, self.notes) for each in methods]
+            else:
+                scores = [*score_maps(methods, self.options, jobs, self.notes)]
+            for each, scored in zip(methods, scores, strict=True):
+                results[each.method][name] = scored
+        names = [name for name, _ in same_images]
+        for name in sorted({name for name in names if names.count(name) > 1}):
+            self.notes.append(f"the methods were tested on different images of {name}, so they do not compare there")
+        return results
+
+
+def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluation:
+    """Maps are scored where any fit the truth, and otherwise COCO results."""
+    if not truth.exists() and not options.labels:
         raise UserError(f"there is no truth at {truth}", "Name a folder of masks, a dataset or a COCO file.")
-    layout = find_sets(truth, reading, need_images=False)
-    for problem in layout.problems:
-        raise problem
-    if not layout.sets:
-        raise UserError(f"found no masks and no COCO file in {truth}", "docs/data.md shows the layouts.")
-    notes = [note for note in layout.notes if "NonCAM" in note]
-    by_set = defaultdict(list)
-    for each in find_predictions(predictions, layout.sets, notes):
-        by_set[id(each.truth)].append(each)
+    saved, placed, sets = SavedPredictions(root), [], []
+    notes: list[str] = []
+    instances = False
+    if saved.has_maps:
+        sets, notes = _sets(truth, options, instances=False)
+        placed = place(root, saved.maps(sets), sets, notes)
+    if placed:
+        _refuse_results_beside_maps([each.source for each in placed])
+        notes += [
+            f"{each.path} is not scored: it holds instances, and the others are maps" for each in saved.survey_results()
+        ]
+    elif results := saved.results():
+        instances = True
+        sets, notes = _sets(truth, options, instances=True)
+        placed = place(root, results, sets, notes)
+    if not sets:
+        raise UserError(f"found no maps and no COCO results in {root}", "docs/scoring.md shows how to lay them out.")
+    if not placed:
+        names = first_few([f"{found.name} ({found.samples[0].name}, …)" for found in sets if found.samples])
+        remedy = "Name each map as its mask or its photo. Results of `predict` fit only the very photos that it saw."
+        raise UserError(f"nothing in {root} has the name of a mask in {names}", remedy)
 
-    results: Results = defaultdict(dict)
-    for methods in by_set.values():
-        found = methods[0].truth
-        if methods[0].maps is None and found.kind != "COCO":
-            found = inspect_set(found, reading, instances=True)
-            if found.kind == "masks" and not found.problems:
-                remedy = "Give a COCO file or instance masks, or pass --instances-from-parts."
-                raise UserError(f"{found.source} has plain masks, which do not tell instances apart", remedy)
-        for problem in found.problems:
-            raise problem
-        scores: list[Scores] = (
-            [score_instances(each.source, found, jobs) for each in methods]
-            if methods[0].maps is None
-            else [*score_maps(methods, reading, jobs, notes)]
-        )
-        taken = any(found.name in sets for sets in results.values())
-        for each, scored in zip(methods, scores, strict=True):
-            results[each.method][f"{found.name}-{found.split}" if taken else found.name] = scored
-    scored_names = {methods[0].truth.name for methods in by_set.values()}
-    for name in sorted({found.name for found in layout.sets if found.split == "test"} - scored_names):
+    scored = {each.truth.name for each in placed}
+    for name in sorted({found.name for found in sets if found.split == "test"} - scored):
         notes.append(f"there are no predictions for {name}")
-    return dict(results), notes
+    placed = _with_opened_truth(placed, sets, options, instances, notes)
+    if not instances:
+        refuse_mixed_maps(placed)
+    labels = [path for found in sets for sample in found.samples for path in (sample.image, sample.mask) if path]
+    return Evaluation(placed, instances, options, [*saved.files, *(found.source for found in sets), *labels], notes)
+
+
+def _sets(truth: Path, options: DatasetOptions, instances: bool) -> tuple[list[ImageSet], list[str]]:
+    selection = select_truth(truth, options, instances).raise_on_problems()
+    sets = [*selection.test, *selection.val, *selection.train]
+    if not sets:
+        raise UserError(f"found no masks and no COCO file in {truth}", "docs/data.md shows the layouts.")
+    return sets, list(selection.notes)
+
+
+def _refuse_results_beside_maps(sources: list[Source]) -> None:
+    """Release 0.1.0 let two models' tests share one --out, and nothing says which came last."""
+    for source in sources:
+        results = source.path.parent / f"{source.path.name}.json"
+        if isinstance(source, MapFolder) and results.is_file():
+            try:
+                ResultFile(results)
+            except NotResults:
+                continue
+            raise UserError(f"both {source.path} and {results} hold predictions", "Name the one to score.")
+
+
+def _with_opened_truth(
+    placed: list[Predictions], sets: list[ImageSet], options: DatasetOptions, instances: bool, notes: list[str]
+) -> list[Predictions]:
+    """Only the sets that have predictions are opened."""
+    opened: list[Predictions] = []
+    for found in sets:
+        methods = [each for each in placed if each.truth is found]
+        if not methods:
+            continue
+        truth = open_truth(found, options, instances)
+        if instances and truth.kind == "masks":
+            remedy = "Give a COCO file or instance masks, or pass --instances-from-parts."
+            raise UserError(f"{truth.source} has plain masks, which do not tell instances apart", remedy)
+        if found.split == "train":
+            notes.append(f"{found.source} is a training set")
+        if any(each.truth.name == truth.name for each in opened):
+            truth = replace(truth, name=f"{truth.name}-{truth.split}")
+        notes += truth.notes
+        opened += [each._replace(truth=images_to_score(each, truth, notes)) for each in methods]
+    return sorted(opened, key=lambda each: (each.truth.name, each.method))

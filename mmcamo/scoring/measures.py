@@ -11,7 +11,6 @@ import numpy as np
 
 from mmcamo.scoring.weighted_f import EPS, weighted_f
 
-MEASURES = ("S", "wF", "MAE", "meanE", "maxE", "adpE", "meanF", "maxF", "adpF", "IoU", "Dice")
 CURVES = ("E", "F", "precision", "recall")
 _BETA_SQUARED = 0.3
 

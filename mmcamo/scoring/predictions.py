@@ -1,108 +1,165 @@
-"""Find saved predictions, and the set that each folder or file of them is for."""
+"""Decide which set and which method each folder or file of saved predictions is for."""
 
-from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mmcamo.data.listing import is_picture, list_files, name_of
-from mmcamo.data.pairing import Named, match_names
-from mmcamo.data.sets import ImageSet, benchmark_named
-from mmcamo.errors import UserError, first_few
+from mmcamo.data.sets import ImageSet, Sample, benchmark_named
+from mmcamo.errors import UserError, counted, first_few
+from mmcamo.scoring.result_files import ResultFile
+from mmcamo.scoring.seeds import without_seed
+from mmcamo.scoring.sources import MapFolder, Source
+from mmcamo.scoring.tested import read_tested
+
+_SPLITS = ("train", "val", None, "test")  # by rising preference
 
 
 class Predictions(NamedTuple):
+    """One method's predictions for one set."""
+
     method: str
     truth: ImageSet
-    source: Path
-    maps: Named | None  # None for a file of COCO results
+    source: Source
+    matched: dict[str, list[Any]]  # for each image's name, its maps or its ids in a file of results
 
 
-def find_predictions(root: Path, sets: list[ImageSet], notes: list[str]) -> list[Predictions]:
+def place(root: Path, sources: list[Source], sets: list[ImageSet], notes: list[str]) -> list[Predictions]:
     """`root` is one folder or file of predictions, or holds them as `<set>`, `<method>` or `<method>/<set>`."""
-    if not root.exists():
-        raise UserError(f"there are no predictions at {root}", "Name a folder of maps or a COCO results file.")
-    sources: list[tuple[Path, Named | None]]
-    if (root / "results.json").is_file() and (root / "masks").is_dir():  # written by `mmcamo predict`
-        sources = (
-            [(root / "maps", _maps(root / "maps"))] if (root / "maps").is_dir() else [(root / "results.json", None)]
-        )
-    elif root.is_file():
-        sources = [(root, None)]
-    else:
-        nested = {sample.name for found in sets for sample in found.samples if "/" in sample.name}
-        sources = [*_map_folders(root, nested)] or [(path, None) for path in _result_files(root)]
-
-    placed = []
-    for source, maps in sources:
-        parts = source.relative_to(root).parts if source != root else ()
-        parts = parts if maps is not None or not parts else (*parts[:-1], source.stem)
-        if truth := _set_for(parts or (source.stem,), maps, sets, source):
-            placed.append((parts, truth, source, maps))
-        else:
-            notes.append(f"{source} is not scored: no set of masks has its name or its images")
-    if not placed:
-        names = first_few([f"{found.name} ({found.samples[0].name}, …)" for found in sets if found.samples])
-        raise UserError(
-            f"nothing in {root} has the name of a mask in {names}", "Name each map as its mask or its photo."
-        )
-
-    one_method = all(len(parts) <= 1 for parts, *_ in placed) and len({id(each[1]) for each in placed}) == len(placed)
-    found: dict[tuple[str, int], Predictions] = {}
-    for parts, truth, source, maps in placed:
-        own = [part for part in parts if not _names(part, truth)][: max(len(parts) - 1, 1)]
-        method = root.resolve().name.removesuffix(".json") if one_method or not own else "/".join(own)
-        if (method, id(truth)) in found:
-            problem = f"both {found[method, id(truth)].source} and {source} fit the set {truth.name}"
-            raise UserError(problem, "Lay predictions out as <method>/<set>.")
-        found[method, id(truth)] = Predictions(method, truth, source, maps)
-    return list(found.values())
-
-
-def _result_files(root: Path) -> list[Path]:
-    return [
-        path for path in list_files(root, skip_outputs=False) if path.suffix == ".json" and path.name != "metrics.json"
+    placed = [each for source in sources for each in _sets_for(source, _parts(root, source), sets)]
+    # Beside a folder that is named after the set, one with another name is for a set that the truth lacks.
+    named = {(id(each.truth), _above_set_name(root, each)) for each in placed}
+    placed = [
+        each
+        for each in placed
+        if _above_set_name(root, each) is not None
+        or not any((id(each.truth), above) in named for above in _beginnings(_parts(root, each.source)))
     ]
+    for source in sources if placed else ():
+        used = [paths for each in placed if each.source is source for paths in each.matched.values()]
+        if not any(each.source is source for each in placed):
+            notes.append(f"{source.path} is not scored: no set of the truth has its name or its images")
+        elif len(source) > len(used) and not (isinstance(source, ResultFile) and source.images is None):
+            notes.append(
+                f"not scored, being in no such set: {counted(len(source) - len(used), 'image')} of {source.path}"
+            )
+    return _with_methods(root, placed)
 
 
-def _maps(folder: Path) -> Named:
-    maps: Named = defaultdict(list)
-    for path in filter(is_picture, list_files(folder, skip_outputs=False)):
-        maps[name_of(path.relative_to(folder))].append(path)
-    return dict(maps)
+def _parts(root: Path, source: Source) -> tuple[str, ...]:
+    """The names that lead from the root to a source."""
+    path = source.path
+    if isinstance(source, ResultFile) and path != root:
+        is_survey = path.name == "results.json" and (path.parent / "masks").is_dir()
+        path = path.parent if is_survey else path.with_suffix("")
+    return path.relative_to(root).parts
 
 
-def _map_folders(folder: Path, nested_names: set[str]) -> list[tuple[Path, Named | None]]:
-    maps = _maps(folder)
-    if not nested_names.isdisjoint(maps):
-        return [(folder, maps)]
-    own = {name: paths for name, paths in maps.items() if "/" not in name}
-    below = sorted({paths[0].relative_to(folder).parts[0] for name, paths in maps.items() if "/" in name})
-    deeper = [each for name in below for each in _map_folders(folder / name, nested_names)]
-    return [(folder, own), *deeper] if own else deeper
+def _beginnings(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [parts[:length] for length in range(len(parts))]
 
 
-def _names(part: str, found: ImageSet) -> bool:
+def _is_name_of(part: str, found: ImageSet) -> bool:
     benchmark = benchmark_named(found.name)
     return part.casefold() == found.name.casefold() or (benchmark is not None and part.upper() == benchmark)
 
 
-def _set_for(parts: tuple[str, ...], maps: Named | None, sets: list[ImageSet], source: Path) -> ImageSet | None:
-    kinds = ("masks", "COCO", "instance masks") if maps else ("COCO", "instance masks", "masks")
-    stated = {benchmark_named(part) for part in parts[-1:]} - {None}
+def _above_set_name(root: Path, predictions: Predictions) -> tuple[str, ...] | None:
+    parts = _parts(root, predictions.source)
+    return next((parts[:at] for at, part in enumerate(parts) if _is_name_of(part, predictions.truth)), None)
+
+
+def _sets_for(source: Source, parts: tuple[str, ...], sets: list[ImageSet]) -> list[Predictions]:
+    parts = parts or (source.path.resolve().name.removesuffix(".json"),)
+    stated = benchmark_named(parts[-1])
+    by_ids = isinstance(source, ResultFile) and source.images is None
     ranked = []
     for found in sets:
-        named = any(_names(part, found) for part in parts)
-        if not named and stated and benchmark_named(found.name) not in (None, *stated):
+        named = any(_is_name_of(part, found) for part in parts)
+        if not named and stated and benchmark_named(found.name) not in (None, stated):
             continue
-        fit = 1.0
-        if maps is not None:
-            shared = len(match_names({sample.name for sample in found.samples}, maps))
-            fit = shared / (len(found.samples) + len(maps) - shared)
-        if fit or named:
-            rank = (named, fit, -kinds.index(found.kind), ("train", "val", None, "test").index(found.split))
-            ranked.append((rank, found))
+        matched: dict[str, list[Any]] = source.match(found.samples)
+        if by_ids:  # a list leaves out the images in which nothing was found
+            fit = float(len(matched) >= len(source))
+        else:
+            fit = len(matched) / max(len(found.samples) + len(source) - len(matched), 1)
+        if fit or named or by_ids:
+            ranked.append(((named, fit, _SPLITS.index(found.split)), Predictions("", found, source, matched)))
     ranked.sort(key=lambda entry: entry[0], reverse=True)
-    if len(ranked) > 1 and ranked[0][0] == ranked[1][0] and ranked[0][1].name != ranked[1][1].name:
-        problem = f"{source} fits both {ranked[0][1].name} and {ranked[1][1].name}"
-        raise UserError(problem, "Name it after its set, or give only that set as the truth.")
-    return ranked[0][1] if ranked else None
+    if not ranked:
+        return []
+
+    # One folder may hold the predictions for several sets, as after `predict` on a whole dataset.
+    best_rank, best = ranked[0]
+    chosen, used = [best], _used(best)
+    for rank, other in ranked[1:]:
+        if not by_ids and used.isdisjoint(_used(other)):
+            if len(other.matched) == len(other.truth.samples) or (other.matched and other.truth.split == "test"):
+                chosen.append(other)
+                used |= _used(other)
+        elif rank == best_rank and other.truth.name != best.truth.name:
+            problem = f"{source.path} fits both {best.truth.name} and {other.truth.name}"
+            raise UserError(problem, "Name it after its set, or give only that set as the truth.")
+    # As in `test`: validation images count only without test images, and training images only without either.
+    for splits in (("test", None), ("val",)):
+        if preferred := [each for each in chosen if each.truth.split in splits]:
+            return preferred
+    return chosen
+
+
+def _used(predictions: Predictions) -> set[Any]:
+    return {each for entries in predictions.matched.values() for each in entries}
+
+
+def _with_methods(root: Path, placed: list[Predictions]) -> list[Predictions]:
+    root_name = root.resolve().name.removesuffix(".json")
+    one_for_each_set = len({id(each.truth) for each in placed}) == len(placed)
+    one_method = one_for_each_set and all(len(_parts(root, each.source)) <= 1 for each in placed)
+    found: dict[tuple[str, int], Predictions] = {}
+    for each in placed:
+        parts = _parts(root, each.source)
+        # `test --report` and `reproduce` keep their maps in a folder called predictions.
+        own = [part for part in parts if not _is_name_of(part, each.truth) and part != "predictions"]
+        if len(own) == len(parts) > 1 and without_seed(own[-1]) == own[-1]:
+            own.pop()  # the set, under another name
+        method = root_name if one_method or not own else "/".join(own)
+        if not without_seed(method) and method != root_name:
+            method = f"{root_name}/{method}"
+        if (method, id(each.truth)) in found:
+            first = found[method, id(each.truth)].source.path
+            problem = f"both {first} and {each.source.path} fit the set {each.truth.name}"
+            raise UserError(problem, "Lay predictions out as <method>/<set>.")
+        found[method, id(each.truth)] = each._replace(method=method)
+    return list(found.values())
+
+
+def images_to_score(predictions: Predictions, truth: ImageSet, notes: list[str]) -> ImageSet:
+    """The whole set, or the part of it that `test` scored. Stops if one of those has no prediction, or two."""
+    source, matched, samples = predictions.source, predictions.matched, truth.samples
+    tested = read_tested(source.path)
+    if tested and truth.split != "test" and len(matched) < len(samples):
+        names = set(tested.images)
+        samples = [sample for sample in samples if sample.name in names] or samples
+        if left_out := len(truth.samples) - len(samples):
+            notes.append(f"left out, as in the test that saved {source.path}: {counted(left_out, 'image')}")
+    if isinstance(source, ResultFile) and source.images is None:
+        if tested and (missing := sorted({sample.name for sample in samples} - set(tested.images))):
+            problem = f"the test that saved {source.path} did not see {first_few(missing)} of {truth.name}"
+            raise UserError(problem, "Test again: a score of the rest would not be the set's.")
+    else:
+        _refuse_gaps_and_doubles(predictions, samples)
+    return replace(truth, samples=samples)
+
+
+def _refuse_gaps_and_doubles(predictions: Predictions, samples: list[Sample]) -> None:
+    source, matched, name = predictions.source, predictions.matched, predictions.truth.name
+    if missing := [sample.name for sample in samples if sample.name not in matched]:
+        if isinstance(source, MapFolder):
+            problem = f"{len(missing)} of {len(samples)} masks of {name} have no map in {source.path}"
+            remedy = "Add them: a mean of the rest would not be the set's score."
+        else:
+            problem = f"{len(missing)} of {len(samples)} images of {name} are not among those of {source.path}"
+            remedy = "Predict on all of them as they are now: a score of the rest would not be the set's."
+        raise UserError(f"{problem}: {first_few(missing)}", remedy, missing)
+    if doubled := [sample.name for sample in samples if len(matched[sample.name]) > 1]:
+        problem = f"{source.path} has more than one prediction for {first_few(doubled)}"
+        raise UserError(f"{problem}: {first_few(matched[doubled[0]])}", "Keep one for each image.", doubled)

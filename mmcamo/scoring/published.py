@@ -1,83 +1,106 @@
-"""Figures as the two papers publish them. None of them was measured by us.
+"""Figures as others publish them, from published.csv and from a user's file of the same form. We measured none.
 
 Of the DPS-Net paper only S and MAE are kept: it does not say which E-measure it gives, and its weighted F is high
 for its S.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from mmcamo.data.marks import read_table
 from mmcamo.data.sets import BENCHMARK_SIZES, benchmark_named
+from mmcamo.errors import UserError
+from mmcamo.scoring.measure_names import AP_MEASURES, MEASURES
 
-Rows = dict[str, dict[str, dict[str, float]]]  # by method, then by set, then by measure
-
-
-def _rows(sets: tuple[str, ...], measures: tuple[str, ...], figures: dict[str, tuple[float, ...]]) -> Rows:
-    step = len(measures)
-    return {
-        method: {name: dict(zip(measures, values[index * step :], strict=False)) for index, name in enumerate(sets)}
-        for method, values in figures.items()
-    }
-
-
-_MASKS = ("CAMO", "COD10K", "CHAMELEON"), ("S", "MAE")
-DPSNET_TABLE_1 = _rows(
-    *_MASKS,
-    {
-        "SINet": (0.751, 0.100, 0.771, 0.051, 0.869, 0.044),
-        "PFNet": (0.782, 0.085, 0.800, 0.040, 0.882, 0.033),
-        "BSA-Net": (0.796, 0.079, 0.818, 0.034, 0.895, 0.027),
-        "SegMaR": (0.815, 0.071, 0.833, 0.033, 0.906, 0.025),
-        "DPS-Net-R": (0.818, 0.071, 0.836, 0.031, 0.910, 0.023),
-        "DPS-Net-S": (0.871, 0.048, 0.859, 0.024, 0.905, 0.023),
-        "DPS-Net-P": (0.878, 0.044, 0.875, 0.022, 0.919, 0.021),
-    },
-)
-DPSNET_TABLE_2 = _rows(
-    *_MASKS,
-    {
-        "(a)": (0.791, 0.084, 0.800, 0.035, 0.867, 0.033),
-        "(b)": (0.792, 0.083, 0.800, 0.035, 0.870, 0.031),
-        "(c)": (0.794, 0.082, 0.800, 0.033, 0.875, 0.031),
-        "(d)": (0.801, 0.080, 0.809, 0.034, 0.879, 0.032),
-        "(e)": (0.805, 0.079, 0.817, 0.033, 0.885, 0.030),
-        "(f)": (0.812, 0.073, 0.823, 0.032, 0.894, 0.026),
-        "(g)": (0.818, 0.071, 0.836, 0.031, 0.910, 0.023),
-    },
-)
 # Parameters in millions, and images a second on an RTX 3090.
 DPSNET_TABLE_3 = {"dpsnet_res2net": (41.9, 36.3), "dpsnet_pvt": (76.7, 12.7)}
 
-DCNET_COMPARISON = _rows(
-    ("COD10K", "NC4K"),
-    ("AP", "AP50", "AP75"),
-    {
-        "Mask R-CNN": (0.250, 0.555, 0.204, 0.277, 0.586, 0.227),
-        "OSFormer": (0.410, 0.711, 0.408, 0.425, 0.725, 0.423),
-        "Mask2Former": (0.394, 0.677, 0.385, 0.458, 0.736, 0.475),
-        "DCNet": (0.453, 0.707, 0.475, 0.528, 0.771, 0.565),
-    },
-)
-DCNET_ABLATIONS = _rows(
-    ("COD10K", "NC4K"),
-    ("AP",),
-    {
-        "DCNet": (0.453, 0.528),
-        "masked attention": (0.447, 0.517),
-        "plain attention": (0.424, 0.495),
-        "no PCD": (0.402, 0.464),  # it appears: our copy of the slides has lost its row labels
-    },
-)
+# A copy of a benchmark that lacks a few images still compares, roughly. One that lacks more does not.
+_LEAST_SHARE = 0.95
+_COLUMNS = {name.casefold(): name for name in ("method", "set", "source", "images", "study", *MEASURES, *AP_MEASURES)}
+_REMEDY = "Give it the columns method, set, source and one for each measure, such as S. Leave unknown cells empty."
 
 
-def is_full_benchmark(name: str, images: int | None) -> bool:
-    benchmark = benchmark_named(name)
-    return benchmark is not None and images == BENCHMARK_SIZES[benchmark]["test"]
+class PublishedRow(NamedTuple):
+    method: str
+    set_name: str
+    source: str
+    scores: dict[str, float]
+    images: int | None  # the size of the set that the figures are for, where it is known
+    study: str  # the ablation that the row belongs to, or "" for a comparison of methods
 
 
-def published_rows(name: str, ours: Mapping[str, Any]) -> dict[str, dict[str, float]]:
-    """The rows to put beside our summary of a set; none unless it is a whole benchmark."""
-    if not is_full_benchmark(name, ours.get("images")):
-        return {}
-    benchmark, table = benchmark_named(name), DCNET_COMPARISON if "AP" in ours else DPSNET_TABLE_1
-    return {method: sets[benchmark] for method, sets in table.items() if benchmark in sets}
+@dataclass
+class PublishedComparison:
+    """The published rows that go beside ours. The keys are our names of the sets."""
+
+    rows: dict[str, list[PublishedRow]] = field(default_factory=dict)
+    incomplete: dict[str, str] = field(default_factory=dict)  # such as "248 of 250"
+    notes: list[str] = field(default_factory=list)
+
+
+def published_rows(user_files: Sequence[Path] = (), study: str = "") -> list[PublishedRow]:
+    """Ours and the user's. Their row replaces ours for the same method and set."""
+    rows = {}
+    for path in (Path(__file__).with_suffix(".csv"), *user_files):
+        for row in _read_rows(path):
+            if row.study == study:
+                rows[row.method, row.set_name.casefold()] = row
+    return list(rows.values())
+
+
+def _read_rows(path: Path) -> list[PublishedRow]:
+    columns, lines = read_table(path, needed=("method", "set", "source"))
+    if unknown := [name for name in columns if name.strip() and name.strip().casefold() not in _COLUMNS]:
+        raise UserError(f"{path} has the unknown column {unknown[0]!r}", _REMEDY)
+    rows = []
+    for number, line in enumerate(lines, 2):
+        try:
+            if any(line.pop(None, ())):  # type: ignore[call-overload]
+                raise ValueError("it has more cells than there are columns")
+            cells = {name.strip().casefold(): cell.strip() for name, cell in line.items()}
+            if any(cells.values()):
+                rows.append(_row({_COLUMNS[name]: cell for name, cell in cells.items() if name and cell}))
+        except ValueError as error:
+            raise UserError(f"line {number} of {path} is not a published row: {error}", _REMEDY) from None
+    return rows
+
+
+def _row(cells: dict[str, str]) -> PublishedRow:
+    for name in ("method", "set", "source"):
+        if name not in cells:
+            raise ValueError(f"it has no {name}")
+    scores = {name: float(cells[name].replace(",", ".")) for name in (*MEASURES, *AP_MEASURES) if name in cells}
+    for name, value in scores.items():
+        if not 0 <= value <= 1:
+            raise ValueError(f"its {name} is {cells[name]}, but scores run from 0 to 1")
+    images = int(cells["images"]) if "images" in cells else BENCHMARK_SIZES.get(cells["set"].upper(), {}).get("test")
+    return PublishedRow(cells["method"], cells["set"], cells["source"], scores, images, cells.get("study", ""))
+
+
+def compare_with_published(
+    summaries: Mapping[str, Mapping[str, Mapping[str, Any]]], rows: Sequence[PublishedRow]
+) -> PublishedComparison:
+    """`summaries` goes by method, then by set. Each set gets its rows, or a note that says why it has none."""
+    comparison = PublishedComparison()
+    ours = {name: summary for sets in summaries.values() for name, summary in sets.items()}
+    for name, summary in ours.items() if rows else ():
+        names = {name.casefold(), (benchmark_named(name) or name).casefold()}
+        fitting = [row for row in rows if row.set_name.casefold() in names and row.scores.keys() & summary.keys()]
+        if not fitting:
+            comparison.notes.append(f"no published rows are known for a set named {name}")
+            continue
+        count = summary["images"]
+        whole = next((row.images for row in fitting if row.images), count)
+        if not _LEAST_SHARE * whole <= count <= whole:
+            comparison.notes.append(
+                f"{name} has {count} images and the published figures are for {whole}, so they do not compare"
+            )
+            continue
+        comparison.rows[name] = fitting
+        if count < whole:
+            comparison.incomplete[name] = f"{count} of {whole}"
+            comparison.notes.append(f"{name} is scored on {count} of {whole} images; the published rows are for all")
+    return comparison

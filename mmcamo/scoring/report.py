@@ -1,53 +1,95 @@
-"""A folder of tables, and one self-contained HTML page."""
+"""A folder of tables and curves, and one self-contained HTML page."""
 
 import base64
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
 from mmcamo import __version__
 from mmcamo.data import drawing
-from mmcamo.files import make_output_folder, write_json, write_text
-from mmcamo.scoring.figures import curves_png, worst_cases
+from mmcamo.outputs import Outputs
+from mmcamo.scoring.curves import draw_curves
+from mmcamo.scoring.field_table import FieldTable
+from mmcamo.scoring.published import PublishedRow, compare_with_published, published_rows
 from mmcamo.scoring.results import Results, as_json, by_set, summaries
+from mmcamo.scoring.seeds import group_by_seed
 from mmcamo.scoring.statistics import RESAMPLES, breakdown, interval_tables, size_groups, super_classes
-from mmcamo.scoring.tables import Table, grouped_table, summary_table
+from mmcamo.scoring.tables import TABLE_SUFFIXES, Table, grouped_table, summary_table, table_text
+from mmcamo.scoring.worst_cases import worst_cases
+
+_TABLES = ("table", "scores", "by_size", "by_super_class", "differences", "intervals")
+_FILES = (
+    *(name + suffix for name in _TABLES for suffix in TABLE_SUFFIXES),
+    *("metrics.json", "images.csv", "curves.csv", "curves.pdf", "curves.svg", "report.html"),
+)
 
 
-def write_report(results: Results, folder: Path, published: bool = True, seed: int = 0) -> Path:
-    """Returns the page."""
-    make_output_folder(folder)
-    intervals, differences = interval_tables(results, seed)
+def report_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _FILES]
+
+
+def check_report(folder: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before the work, a folder in which a report would replace a file that is not ours."""
+    Outputs(folder, "scores", inputs).check(report_files(folder))
+
+
+def write_report(
+    results: Results,
+    folder: Path,
+    published: Sequence[PublishedRow] | None = None,
+    seed: int = 0,
+    measures: Sequence[str] | None = None,
+) -> Path:
+    """Returns the page. `published` is by default the rows that ship with mmcamo."""
+    figures = summaries(results)
+    comparison = compare_with_published(figures, published_rows() if published is None else published)
+    field_table = FieldTable(figures, measures, comparison)
+    intervals, differences = interval_tables(results, seed, measures)
     tables = {
-        "scores": summary_table(summaries(results), published),
+        "scores": summary_table(figures, comparison),
         "by_size": breakdown(results, "By object size", size_groups),
         "by_super_class": breakdown(results, "By super-class", super_classes),
         "differences": differences,
         "intervals": intervals,
     }
     tables = {name: table for name, table in tables.items() if table.rows}
-    for name, table in tables.items():
-        for suffix, text in (("csv", table.csv()), ("md", table.markdown()), ("tex", table.latex())):
-            write_text(folder / f"{name}.{suffix}", text)
-    write_json(folder / "metrics.json", as_json(results))
-    write_text(folder / "images.csv", _rows_of_images(results).csv())
-    write_text(folder / "curves.csv", _rows_of_curves(results).csv())
+    page = _page(results, field_table, tables, seed)
 
+    with Outputs(folder, "scores").claimed(report_files(folder)) as outputs:
+        for suffix in TABLE_SUFFIXES:
+            outputs.write_text(folder / f"table{suffix}", table_text(field_table, suffix))
+            for name in _TABLES[1:]:
+                if name in tables:
+                    outputs.write_text(folder / f"{name}{suffix}", table_text(tables[name], suffix))
+                else:
+                    outputs.remove(folder / f"{name}{suffix}")  # an earlier report's would pass for this one's
+        outputs.write_json(folder / "metrics.json", as_json(results))
+        outputs.write_text(folder / "images.csv", _rows_of_images(results).csv())
+        outputs.write_text(folder / "curves.csv", _rows_of_curves(results).csv())
+        for suffix in (".pdf", ".svg"):
+            outputs.write_bytes(folder / f"curves{suffix}", draw_curves(results, suffix))
+        outputs.write_text(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _page(results: Results, field_table: FieldTable, tables: dict[str, Table], seed: int) -> str:
+    sets = {}
+    for name, runs in by_set(results).items():
+        curves = draw_curves({run: {name: scores} for run, scores in runs.items()}, ".png", dpi=150)
+        first_seeds = [members[0] for members in group_by_seed(runs).values()]
+        sets[name] = (curves, {run: worst_cases(runs[run]) for run in first_seeds})
     environment = Environment(loader=PackageLoader("mmcamo.scoring", "."), autoescape=True, trim_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = environment.get_template("report.html").render(
+    return environment.get_template("report.html").render(
+        field_table=field_table,
         tables=tables,
-        sets={
-            name: (curves_png(methods), {method: worst_cases(scores) for method, scores in methods.items()})
-            for name, methods in by_set(results).items()
-        },
+        sets=sets,
         legend={"found": drawing.FOUND, "missed": drawing.MISSED, "false alarm": drawing.FALSE_ALARM},
         resamples=RESAMPLES,
         seed=seed,
         version=__version__,
     )
-    write_text(folder / "report.html", page)
-    return folder / "report.html"
 
 
 def _rows_of_images(results: Results) -> Table:

@@ -1,5 +1,8 @@
 """What scoring produces."""
 
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from mmcamo.scoring.coco_ap import InstanceScores
@@ -7,6 +10,11 @@ from mmcamo.scoring.set_scores import SetScores, Summary
 
 Scores = SetScores | InstanceScores
 Results = dict[str, dict[str, Scores]]  # by method, then by set
+
+_OLD_SCORES = re.compile(
+    rb'(\{\n +".*": ){1,2}\{\n +"images": \d+,\n +"(S|AP)": '
+    rb"|(\| |\\begin\{tabular\}\{l+r+\}\n\\hline\n)?Set[,&| ]+(Method[,&| ]+)?images[,&| ]+(S|AP)[,&| ]"
+)
 
 
 def summaries(results: Results) -> dict[str, dict[str, Summary]]:
@@ -22,3 +30,22 @@ def as_json(results: Results) -> dict[str, Any]:
 def by_set(results: Results) -> dict[str, dict[str, Scores]]:
     names = dict.fromkeys(name for sets in results.values() for name in sets)
     return {name: {method: sets[name] for method, sets in results.items() if name in sets} for name in names}
+
+
+def flat_scores(sets: Mapping[str, Scores], measures: Sequence[str]) -> dict[str, float]:
+    """For mmengine's logs and hooks: each measure over all sets, weighted by their sizes, then `<set>/<measure>`."""
+    by_name = {name: scores.summary() for name, scores in sets.items()}
+    flat = {}
+    for measure in measures:
+        if present := [summary for summary in by_name.values() if summary[measure] is not None]:
+            images = sum(summary["images"] for summary in present)
+            flat[measure] = sum(summary[measure] * (summary["images"] / images) for summary in present)
+    for name, summary in by_name.items():
+        flat.update({f"{name}/{key}": value for key, value in summary.items() if isinstance(value, int | float)})
+    return flat
+
+
+def looks_like_old_scores(path: Path) -> bool:
+    """Whether a file begins as the tables of release 0.1.0 do, which kept no record of what it wrote."""
+    with path.open("rb") as file:
+        return _OLD_SCORES.match(file.read(4096)) is not None

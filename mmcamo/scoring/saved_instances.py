@@ -1,75 +1,73 @@
 """Score a file of COCO results against one set."""
 
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
-from typing import Any
 
 from mmcamo.console import track
 from mmcamo.data import rle
-from mmcamo.data.coco import as_id, as_number, checked_segmentation, read_json
+from mmcamo.data.coco import as_id, as_number, checked_segmentation
 from mmcamo.data.labels import read_instances
 from mmcamo.data.sets import ImageSet
 from mmcamo.errors import UserError, first_few
 from mmcamo.parallel import in_threads
-from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores
+from mmcamo.scoring.classes import match_classes
+from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class
+from mmcamo.scoring.predictions import Predictions
+from mmcamo.scoring.result_files import REMEDY, Id, ResultFile
+from mmcamo.scoring.tested import read_tested
 
-_REMEDY = "Each result needs an image_id and a category_id of the truth, a segmentation and a score."
 
+def score_instances(predictions: Predictions, one_class: bool, jobs: int | None, notes: list[str]) -> InstanceScores:
+    results, truth = predictions.source, predictions.truth
+    assert isinstance(results, ResultFile)
+    if truth.source.is_file() and results.path.samefile(truth.source):
+        raise UserError(f"{results.path} would be scored against itself", "Name the true labels as the truth.")
+    tested = read_tested(results.path)
+    class_of, one_class = _classes(results, truth, one_class or bool(tested and tested.one_class), notes)
 
-def score_instances(path: Path, truth: ImageSet, jobs: int | None) -> InstanceScores:
-    """`path` holds a list of results, or a whole COCO file with scores, such as `mmcamo predict` writes."""
-    read = track(in_threads(read_instances, truth.samples, jobs), f"DatasetOptions {truth.name}", len(truth.samples))
-    images = [
-        ImageInstances(sample, shape, found, []) for (found, shape), sample in zip(read, truth.samples, strict=True)
-    ]
-    rows, image_of, class_of = _results(path, images, truth)
+    read = track(in_threads(read_instances, truth.samples, jobs), f"Reading {truth.name}", len(truth.samples))
+    images, image_of = [], {}
+    for (instances, shape), sample in zip(read, truth.samples, strict=True):
+        images.append(
+            ImageInstances(sample, shape, as_one_class(instances, truth.categories) if one_class else instances, [])
+        )
+        image_of.update(dict.fromkeys(predictions.matched.get(sample.name, []), images[-1]))
+    known = results.images or {image_id for ids in predictions.matched.values() for image_id in ids}
+
     faults = defaultdict(list)
-    for number, row in enumerate(rows, 1):
+    owner = results.path if results.images else truth.source
+    for number, row in enumerate(results.rows, 1):
         try:
-            image, category = image_of.get(as_id(row["image_id"])), class_of.get(as_id(row["category_id"]))
-            if image is None or category is None:
-                key = "image_id" if image is None else "category_id"
-                faults[f"ids that {truth.source} lacks"].append(f"{key} {row[key]}")
-                continue
-            mask = rle.from_segmentation(checked_segmentation(row["segmentation"], image.shape), image.shape)
-            image.found.append(Detection(category, mask, as_number(row["score"], "a score")))
+            image_id = as_id(row["image_id"]) if results.images else row["image_id"]
+            category = class_of.get(as_id(row["category_id"]))
+            if image_id not in known or category is None:
+                key = "category_id" if image_id in known else "image_id"
+                faults[f"ids that {owner} lacks"].append(f"{key} {row[key]}")
+            elif image := image_of.get(image_id):
+                mask = rle.from_segmentation(checked_segmentation(row["segmentation"], image.shape), image.shape)
+                image.found.append(Detection(category, mask, as_number(row["score"], "a score")))
         except (KeyError, ValueError) as error:
             faults[f"no {error}" if isinstance(error, KeyError) else str(error)].append(f"number {number}")
     for fault, labels in faults.items():
-        raise UserError(f"{len(labels)} results in {path} have {fault}: {first_few([*dict.fromkeys(labels)])}", _REMEDY)
+        problem = f"{len(labels)} results in {results.path} have {fault}: {first_few([*dict.fromkeys(labels)])}"
+        raise UserError(problem, REMEDY)
     return InstanceScores(images)
 
 
-def _results(
-    path: Path, images: list[ImageInstances], truth: ImageSet
-) -> tuple[list[dict[str, Any]], dict[Any, ImageInstances], dict[Any, str]]:
-    """The rows, and what their image and category ids stand for."""
-    content = read_json(path)
-    rows = content.get("annotations") if isinstance(content, dict) else content
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise UserError(f"{path} holds no list of COCO results", _REMEDY)
-    image_of = {each.sample.coco.id if each.sample.coco else as_id(each.sample.name): each for each in images}
-    class_of = {category_id: name for name, category_id in truth.categories.items()}
-    try:
-        if isinstance(content, dict) and "images" in content:
-            # A whole file numbers its images and classes itself, so their names count.
-            by_name = {PurePosixPath(each.sample.name).name: each for each in images}
-            named = {
-                as_id(row["id"]): PurePosixPath(row["file_name"].replace("\\", "/")).stem for row in content["images"]
-            }
-            if missing := sorted(by_name.keys() - named.values()):
-                problem = f"{len(missing)} images of {truth.name} are not in {path}: {first_few(missing)}"
-                raise UserError(problem, "Predict on all of them: a score of the rest would not be the set's.")
-            image_of = {image_id: by_name[name] for image_id, name in named.items() if name in by_name}
-            class_of = {as_id(row["id"]): str(row["name"]) for row in content["categories"]}
-            rows = [
-                row
-                for row in rows
-                if named.get(as_id(row["image_id"]), "") in by_name or as_id(row["image_id"]) not in named
-            ]
-        ids = {as_id(row["category_id"]) for row in rows}
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise UserError(f"{path} is not a sound file of COCO results: {error!r}", _REMEDY) from None
-    if len(truth.categories) == len(ids) == 1:
-        class_of = dict.fromkeys(ids, next(iter(truth.categories)))
-    return rows, image_of, class_of
+def _classes(results: ResultFile, truth: ImageSet, one_class: bool, notes: list[str]) -> tuple[dict[Id, str], bool]:
+    """The truth's name for each category_id of the results, and whether all classes are scored as one."""
+    if results.classes:
+        match = match_classes([*dict.fromkeys(results.classes.values())], truth.categories, truth.name, one_class)
+        notes += match.notes
+        return {key: match.names[name] for key, name in results.classes.items()}, match.one_class
+
+    # A plain list names no class: its numbers are the truth's own.
+    names = {category_id: name for name, category_id in truth.categories.items()}
+    first = next(iter(truth.categories), "object")
+    if one_class:
+        if len(names) > 1:
+            notes.append(f"on {truth.name}, {first_few([*names.values()])} are scored as one class")
+        return dict.fromkeys(results.category_ids, first), True
+    if len(names) == len(results.category_ids) == 1 and names.keys() != results.category_ids:
+        notes.append(f"the only category_id in {results.path} is taken for {first}, the only class of {truth.name}")
+        return dict.fromkeys(results.category_ids, first), False
+    return names, False

@@ -1,96 +1,86 @@
-"""Score folders of saved maps against one set."""
-
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+"""Score saved maps against one set."""
 
 import cv2
 import numpy as np
 
 from mmcamo.console import track
-from mmcamo.data.images import read_grey
-from mmcamo.data.labels import labels_of, load_upright_mask, read_labels
-from mmcamo.data.masks import MaskFacts, MaskForm, decide_form, load_mask, mask_facts, value_form
-from mmcamo.data.pairing import doubled_names, match_names
-from mmcamo.data.sets import DatasetOptions, Sample
-from mmcamo.errors import UserError, first_few
+from mmcamo.data.labels import read_labels
+from mmcamo.data.maps import decide_map_form
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.resizing import resize_labels
+from mmcamo.data.sets import Sample
+from mmcamo.errors import UserError, counted
 from mmcamo.parallel import in_processes
 from mmcamo.scoring.measures import MapScore, score_map
 from mmcamo.scoring.predictions import Predictions
 from mmcamo.scoring.set_scores import Case, SetScores
+from mmcamo.scoring.sources import SurveyMaps
+from mmcamo.scoring.tested import SavedMap, maker_of
 
-_Job = tuple[Sample, list[Path]]
-
-
-class _Scored(NamedTuple):
-    facts: MaskFacts | None
-    maps: list[tuple[MapScore, bool, int]]  # for each method: the score, whether the map was resized, and its peak
+_Job = tuple[Sample, list[SavedMap]]
 
 
-def score_maps(methods: list[Predictions], reading: DatasetOptions, jobs: int | None, notes: list[str]) -> list[SetScores]:
-    """All `methods` are for one set, whose masks are then decoded once."""
+def refuse_mixed_maps(predictions: list[Predictions]) -> None:
+    """Each method's maps must be one model's, as far as they tell."""
+    first_maps: dict[str, dict[str, str]] = {}  # by method, then by maker
+    for each in predictions:
+        makers = first_maps.setdefault(each.method, {})
+        for sample in each.truth.samples:
+            path = each.matched[sample.name][0]
+            if maker := maker_of(path):
+                makers.setdefault(maker, str(path))
+            if len(makers) > 1:
+                problem = f"{' and '.join(makers.values())} come from different models or settings"
+                raise UserError(problem, "Keep each model's maps in a folder of their own: <method>/<set>.")
+
+
+def saved_maps(predictions: Predictions, options: DatasetOptions, notes: list[str]) -> dict[str, SavedMap]:
+    """Each image's map, with the form in which to read it."""
+    paths = {sample.name: predictions.matched[sample.name][0] for sample in predictions.truth.samples}
+    maps = {name: SavedMap(path) for name, path in paths.items()}
+    if isinstance(predictions.source, SurveyMaps):
+        return maps
+    foreign = {name: path for name, path in paths.items() if maker_of(path) is None}
+    if foreign:
+        form = decide_map_form(list(foreign.values()), options, predictions.source.path)
+        maps.update({name: SavedMap(path, form) for name, path in foreign.items()})
+        if form.note:
+            notes.append(form.note)
+    if 0 < len(foreign) < len(maps):
+        first = next(iter(foreign.values()))
+        notes.append(f"among the maps that `test` saved, {counted(len(foreign), 'map')} came from elsewhere: {first}")
+    return maps
+
+
+def score_maps(
+    methods: list[Predictions], options: DatasetOptions, jobs: int | None, notes: list[str]
+) -> list[SetScores]:
+    """All `methods` are for the same images, whose masks are then decoded once."""
     truth = methods[0].truth
-    paths = [_paths(method, notes) for method in methods]
-    work = [(sample, [each[sample.name] for each in paths]) for sample in truth.samples]
-
-    # The form is the whole set's, but a pass just to learn it would double the decoding. So guess it from a few
-    # masks, gather the facts of all while scoring, and score again in the rare case that they say otherwise.
-    few = [mask_facts(load_mask(sample.mask)) for sample in truth.samples[:3] if sample.mask]
-    guess = (value_form(few, reading.object_is == "dark"), [False] * len(methods))
-    scores, facts, peaks = _score_all(work, *guess, truth.name, jobs)
-    settled = (decide_form(facts, reading.object_is, str(truth.source)), [peak == 1 for peak in peaks])
-    if settled != guess:
-        scores, _, _ = _score_all(work, *settled, truth.name, jobs)
-    for method, scored, binary in zip(methods, scores, settled[1], strict=True):
-        if binary:
-            notes.append(f"the maps in {method.source} hold only 0 and 1, so 1 is read as object")
-        if scored.resized:
-            notes.append(f"{scored.resized} maps in {method.source} were resized to their masks")
+    maps = [saved_maps(method, options, notes) for method in methods]
+    work = [(sample, [each[sample.name] for each in maps]) for sample in truth.samples]
+    scores = [SetScores() for _ in methods]
+    results = track(in_processes(_score_image, work, jobs), f"Scoring {truth.name}", len(work))
+    for scored, (sample, saved) in zip(results, work, strict=True):
+        for index, (score, resized) in enumerate(scored):
+            scores[index].add(Case(sample.name, sample, saved[index]), score, resized)
+    for method, each in zip(methods, scores, strict=True):
+        if each.resized:
+            notes.append(f"resized to their masks: {counted(each.resized, 'map')} in {method.source.path}")
     return scores
 
 
-def _paths(method: Predictions, notes: list[str]) -> dict[str, Path]:
-    assert method.maps is not None
-    names = [sample.name for sample in method.truth.samples]
-    matched = match_names(set(names), method.maps)
-    if missing := [name for name in names if name not in matched]:
-        problem = f"{len(missing)} of {len(names)} masks of {method.truth.name} have no map in {method.source}"
-        raise UserError(
-            f"{problem}: {first_few(missing)}", "Add them: a mean of the rest would not be the set's score."
-        )
-    for doubled in doubled_names(matched.values()):
-        raise doubled
-    if spare := len(method.maps) - len(matched):
-        notes.append(f"{spare} maps in {method.source} have no mask and are not scored")
-    return {name: paths[0] for name, paths in matched.items()}
-
-
-def _score_all(
-    work: list[_Job], form: MaskForm, binary: list[bool], name: str, jobs: int | None
-) -> tuple[list[SetScores], list[MaskFacts], list[int]]:
-    scores, facts, peaks = [SetScores() for _ in binary], [], [0] * len(binary)
-    work = [(replace(sample, form=form), paths) for sample, paths in work]
-    results = in_processes(partial(_score_one, binary), work, jobs)
-    for scored, (sample, paths) in zip(track(results, f"Scoring {name}", len(work)), work, strict=True):
-        facts += [scored.facts] if scored.facts else []
-        for index, (score, resized, peak) in enumerate(scored.maps):
-            scores[index].add(Case(sample.name, sample, paths[index]), score, resized)
-            peaks[index] = max(peaks[index], peak)
-    return scores, facts, peaks
-
-
-def _score_one(binary: list[bool], job: _Job) -> _Scored:
-    sample, paths = job
-    mask = load_upright_mask(sample) if sample.mask else None
-    truth = (labels_of(sample, mask) if mask else read_labels(sample)) == 1
-    maps = []
-    for path, zero_or_one in zip(paths, binary, strict=True):
-        grey = read_grey(path)
-        fitted = fit_map(grey * np.uint8(255) if zero_or_one else grey, truth.shape)
-        maps.append((score_map(fitted, truth), grey.shape != truth.shape, int(grey.max())))
-    return _Scored(mask_facts(mask) if mask else None, maps)
-
-
-def fit_map(grey: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return grey if grey.shape == shape else cv2.resize(grey, shape[::-1], interpolation=cv2.INTER_LINEAR)
+def _score_image(job: _Job) -> list[tuple[MapScore, bool]]:
+    """For each method, the score and whether its map was resized."""
+    sample, maps = job
+    truth = read_labels(sample) == 1
+    scored = []
+    for saved in maps:
+        grey, found = saved.read()
+        resized = grey.shape != truth.shape
+        if resized:
+            as_saved = np.array_equal(found, grey > 127)
+            grey = cv2.resize(grey, truth.shape[::-1], interpolation=cv2.INTER_LINEAR)
+            found = grey > 127 if as_saved else resize_labels(found, truth.shape)
+        scored.append((score_map(grey, truth, found), resized))
+    return scored

@@ -1,23 +1,36 @@
 """The scores of one method on one set."""
 
 from array import array
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mmcamo.data.sets import Sample
-from mmcamo.scoring.measures import CURVES, MEASURES, MapScore
+from mmcamo.scoring.measure_names import MEASURES
+from mmcamo.scoring.measures import CURVES, MapScore
+from mmcamo.scoring.tested import SavedMap
 
 _SCALARS = ("S", "wF", "MAE", "adpE", "adpF", "IoU", "Dice")
-Summary = dict[str, float | None]
+Summary = dict[str, Any]  # figures by measure and, under "sequences", a summary of each
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
     name: str
     sample: Sample | None = None
-    map: Path | None = None
+    map: SavedMap | None = None
+
+
+def sequences_of(samples: Iterable[Sample | None]) -> dict[str, list[int]]:
+    """The positions of each sequence's frames. A set that is one sequence has none to tell apart."""
+    positions = defaultdict(list)
+    for position, sample in enumerate(samples):
+        if sample and sample.sequence:
+            positions[sample.sequence].append(position)
+    return dict(positions) if len(positions) > 1 else {}
 
 
 class SetScores:
@@ -56,7 +69,17 @@ class SetScores:
             summary.update(empty=empty, false_alarm_rate=self.false_alarms / empty)
         if self.resized:
             summary["resized"] = self.resized
+        if sequences := self.sequences():
+            summary["sequences"] = {name: self._summary_of(frames) for name, frames in sequences.items()}
         return summary
+
+    def sequences(self) -> dict[str, list[int]]:
+        return sequences_of(case.sample for case in self.cases)
+
+    def _summary_of(self, positions: list[int]) -> Summary:
+        curves = self._curve_rows()[positions].mean(0, dtype=float).reshape(2, 256)
+        means = _figures(self._scalar_rows()[positions].mean(0), curves)
+        return {"images": len(positions), **{name: float(value) for name, value in means.items()}}
 
     def by_image(self) -> dict[str, np.ndarray]:
         return _figures(self._scalar_rows(), self._curve_rows().reshape(-1, 2, 256))

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from rich import box
 from rich.cells import cell_len
@@ -14,17 +14,20 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from mmcamo.console import printable
-from mmcamo.scoring.published import published_rows
+from mmcamo.scoring.measure_names import LOWER_IS_BETTER
+from mmcamo.scoring.published import PublishedComparison
 
 Summaries = Mapping[str, Mapping[str, Mapping[str, Any]]]  # by method, then by set, then by measure
 
-_LOWER_IS_BETTER = ("MAE", "false_alarm_rate")
+TABLE_SUFFIXES = (".tex", ".md", ".csv")
 _COUNTS = ("images", "empty", "resized")
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$"},
+    **{"±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", '"': r"\texttt{\char34}", "`": r"\`{}"},
 }
+_FORMULA = r"\s*[=+\-@]|[\t\r\n]"
 
 
 @dataclass
@@ -32,6 +35,13 @@ class Cell:
     text: str
     value: float | None = None  # a number's full precision, for CSV
     best: bool = False
+    second: bool = False
+
+    @property
+    def style(self) -> str:
+        if self.best:
+            return "bold"
+        return "underline" if self.second else ""
 
 
 @dataclass
@@ -44,7 +54,7 @@ class Table:
     def show(self, console: Console) -> None:
         """In a narrow terminal the figures go on in a second table: one cut short would be a wrong figure."""
         lines = [[*map(Cell, self.columns)], *self.rows]
-        widths = [max(cell_len(printable(cell.text)) for cell in column) + 2 for column in zip(*lines, strict=True)]
+        widths = [max(_width(cell.text) for cell in column) + 2 for column in zip(*lines, strict=True)]
         pages: list[list[int]] = [[*range(self.labels)]]
         for index in range(self.labels, len(widths)):
             too_wide = sum(widths[each] for each in [*pages[-1], index]) > console.width
@@ -55,22 +65,26 @@ class Table:
         for page in pages:
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
             for index in page:
-                table.add_column(Text(self.columns[index]), justify="left" if index < self.labels else "right")
+                table.add_column(
+                    Text(printable(self.columns[index])), justify="left" if index < self.labels else "right"
+                )
             for row in self.rows:
-                table.add_row(*(Text(printable(row[index].text), "bold" * row[index].best) for index in page))
+                table.add_row(*(Text(printable(row[index].text), row[index].style) for index in page))
             Console(file=console.file, width=sum(widths), quiet=console.quiet).print(table, "")
 
     def markdown(self) -> str:
         def text(cell: Cell) -> str:
-            return f"**{cell.text}**" if cell.best else re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", _one_line(cell.text))
+            if cell.best:
+                return f"**{cell.text}**"
+            return f"<ins>{cell.text}</ins>" if cell.second else markdown_text(cell.text)
 
         rules = ["---" if index < self.labels else "---:" for index in range(len(self.columns))]
-        lines = [self.columns, rules, *([text(cell) for cell in row] for row in self.rows)]
+        lines = [map(markdown_text, self.columns), rules, *([text(cell) for cell in row] for row in self.rows)]
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
     def latex(self) -> str:
         def line(cells: Iterable[Cell]) -> str:
-            texts = ((cell.best, "".join(_LATEX.get(each, each) for each in _one_line(cell.text))) for cell in cells)
+            texts = ((cell.best, latex_text(cell.text)) for cell in cells)
             return " & ".join(rf"\textbf{{{text}}}" if best else text for best, text in texts) + r" \\"
 
         layout = "l" * self.labels + "r" * (len(self.columns) - self.labels)
@@ -82,15 +96,40 @@ class Table:
         return csv_line(self.columns) + "".join(map(csv_line, rows))
 
 
-def _one_line(text: str) -> str:
+class Savable(Protocol):
+    def latex(self) -> str: ...
+
+    def markdown(self) -> str: ...
+
+    def csv(self) -> str: ...
+
+
+def table_text(table: Savable, suffix: str) -> str:
+    return {".tex": table.latex, ".md": table.markdown, ".csv": table.csv}[suffix.lower()]()
+
+
+def _width(text: str) -> int:
+    return max(map(cell_len, printable(text).split("\n")))
+
+
+def one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
+
+
+def markdown_text(text: str) -> str:
+    # An underscore inside a word starts no emphasis, and names such as false_alarm_rate read better without escapes.
+    return re.sub(r"([\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line(text))
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in one_line(text))
 
 
 def csv_line(values: Iterable[object]) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
     line = io.StringIO()
     csv.writer(line).writerow(
-        f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r\n]", value) else value for value in values
+        f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value for value in values
     )
     return line.getvalue()
 
@@ -113,19 +152,32 @@ def grouped_table(title: str, labels: Sequence[str], rows: Sequence[tuple[Sequen
         for measure, cells in zip(table.columns, zip(*group, strict=True), strict=True):
             values = [cell.value for cell in cells if cell.value is not None]
             if len(values) > 1 and measure not in _COUNTS:
-                best = figure((min if measure in _LOWER_IS_BETTER else max)(values)).text
+                best = figure((min if measure in LOWER_IS_BETTER else max)(values)).text
                 for cell in cells:
                     cell.best = cell.text == best
     return table
 
 
-def summary_table(summaries: Summaries, published: bool = False) -> Table:
-    """With `published`, a benchmark at its full size also gets the papers' rows."""
+def summary_table(
+    summaries: Summaries, published: PublishedComparison | None = None, measures: Sequence[str] | None = None
+) -> Table:
+    """A row for each set and method. A set's sequences follow it, as `<set>/<sequence>`."""
+
+    def figures(summary: Mapping[str, Any]) -> dict[str, Any]:
+        keys = ["images", *measures] if measures else summary
+        return {key: summary[key] for key in keys if key in summary and key != "sequences"}
+
     rows: list[tuple[Sequence[str], Mapping[str, Any]]] = []
     for name in dict.fromkeys(name for sets in summaries.values() for name in sets):
-        ours = [((name, method), sets[name]) for method, sets in summaries.items() if name in sets]
-        theirs = published_rows(name, ours[0][1]) if published else {}
-        rows += [*ours, *(((name, f"{method} (published)"), summary) for method, summary in theirs.items())]
+        ours = {method: sets[name] for method, sets in summaries.items() if name in sets}
+        rows += [((name, method), figures(summary)) for method, summary in ours.items()]
+        for theirs in published.rows.get(name, []) if published else []:
+            if figures(theirs.scores):
+                rows.append(((name, f"{theirs.method} (published)"), figures(theirs.scores)))
+        for sequence in dict.fromkeys(each for summary in ours.values() for each in summary.get("sequences", ())):
+            for method, summary in ours.items():
+                if sequence in summary.get("sequences", ()):
+                    rows.append(((f"{name}/{sequence}", method), figures(summary["sequences"][sequence])))
     if len({names[1] for names, _ in rows}) == 1:
         return grouped_table("", ["Set"], [(names[:1], summary) for names, summary in rows])
     return grouped_table("", ["Set", "Method"], rows)

@@ -10,13 +10,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from mmcamo.data import rle
-from mmcamo.data.sets import DatasetOptions
+from mmcamo.data.options import DatasetOptions
 from mmcamo.scoring.coco_ap import AP_MEASURES, InstanceScores
-from mmcamo.scoring.evaluate import evaluate
+from mmcamo.scoring.evaluate import pair_with_truth
 from mmcamo.scoring.measures import score_map
 from mmcamo.scoring.set_scores import Case, SetScores
 from mmcamo.scoring.statistics import interval, resampled
-from mmcamo.scoring.tables import summary_table
 
 ODD = "<b>=1+1&_%"
 NAMES = [
@@ -93,12 +92,6 @@ def test_report_keeps_names_as_text(study, capsys):
     assert float(paired["Low"]) <= float(paired["Difference"]) <= float(paired["High"]) < 0
 
 
-def test_published_rows_only_beside_a_whole_benchmark():
-    for images, expected in ((250, True), (249, False)):
-        text = summary_table({"mine": {"CAMO": {"images": images, "S": 0.9, "MAE": 0.5}}}, published=True).markdown()
-        assert ("| DPS-Net-P (published) |  | 0.878 | **0.044** |" in text) == expected
-
-
 def test_interval_is_as_wide_as_the_standard_error_says():
     random, found = np.random.default_rng(0), SetScores()
     for _ in range(200):
@@ -128,7 +121,7 @@ def test_coco_results_agree_with_pycocotools(tmp_path, capsys):
         peer.stats.tolist(), abs=1e-9
     )
 
-    found = evaluate(path, root / "trainval.json", DatasetOptions())[0]["results"]["nuts-coco"]
+    found = pair_with_truth(path, root / "trainval.json", DatasetOptions()).score()["results"]["nuts-coco"]
     times = random.multinomial(18, [1 / 18] * 18)
     repeated = InstanceScores(
         [image for image, count in zip(found.images, times, strict=True) for _ in range(count)]
@@ -149,7 +142,12 @@ from mmcamo.cli import build_parser, main
 build_parser()
 assert "numpy" not in sys.modules, "--help would be slow"
 assert main(["evaluate", "maps", "data", "--report", "report"]) == 0
+assert main(["figure", "maps", "data", "--out", "figure.pdf"]) == 0
 assert main(["check", "data"]) == 1
+from mmcamo import Scorer
+scorer = Scorer()
+scorer.update([[0.9] * 5] * 5, [[1] * 5] * 5)
+assert scorer.compute()["Dice"] == 1
 assert main(["train", "dpsnet_r18.py"]) == 1
 """
     assert "mmcamo[openmmlab]" in run(sys.executable, "-c", script, cwd=study).stderr
