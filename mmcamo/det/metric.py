@@ -81,7 +81,7 @@ class CamoInstanceMetric(BaseMetric):
                 path, first = self.out.folder / f"{name}.json", by_set[name][0]
                 self.out.write_json(path, coco_results(scores.images, first.categories))
                 self.out.write_json(tested_list(path), Tested(scores.names, first.one_class)._asdict())
-        return flat_scores(self.sets, ())
+        return flat_scores(self.sets, self.measures)
 
 
 def _picture(image: ImageInstances) -> bytes:

@@ -71,4 +71,4 @@ class CamoMetric(BaseMetric):
         if self.out:
             for name, scores in self.sets.items():
                 self.out.write_json(tested_list(self.out.folder / name), Tested(scores.names)._asdict())
-        return flat_scores(self.sets, ())
+        return flat_scores(self.sets, self.measures)
