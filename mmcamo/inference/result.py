@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.drawing import COLOURS, caption, paint, thumbnail
+from mmcamo.data.drawing import COLOURS, Colour, caption, paint, thumbnail
 from mmcamo.data.images import encode_picture, write_picture
+from mmcamo.data.resizing import resize_labels
 from mmcamo.errors import UserError
+from mmcamo.inference import counting
 
 _MOST_CAPTIONS = 30
 
@@ -75,19 +77,19 @@ class Result:
         min_area: int | None = None,
         tile: int | None = None,
     ) -> "Result":
-        """Each connected part is an object, scored by its mean probability."""
-        mask = (probabilities > threshold).view(np.uint8)
-        left, top, width, height = cv2.boundingRect(mask)
+        """An object is scored by its mean probability. See `counting` for what makes one."""
         objects = []
-        if width:
-            _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
-            for part, (x, y, width, height, area) in enumerate(statistics.tolist()[1:], 1):
-                patch = parts[y : y + height, x : x + width] == part
-                found = Found(0, label, (left + x, top + y, width, height), area, patch, mask.shape[:2])
-                found.score = cv2.mean(probabilities[found.window], patch.view(np.uint8))[0]
-                objects.append(found)
-        objects = [each for each in objects if each.area >= (min_area or 1)]
-        return cls(photo, sorted(objects, key=lambda each: -each.score), probabilities)
+        for box, patch in counting.objects_in(probabilities, threshold, min_area, tile):
+            found = Found(0, label, box, int(np.count_nonzero(patch)), patch, probabilities.shape[:2])
+            found.score = cv2.mean(probabilities[found.window], patch.view(np.uint8))[0]
+            objects.append(found)
+        runner_up = 0.0 if objects else counting.blank_score(probabilities, threshold, min_area, tile)
+        return cls(photo, sorted(objects, key=lambda each: -each.score), probabilities, runner_up=runner_up)
+
+    @property
+    def score(self) -> float:
+        """Whether anything is here: the best object's score, or for a blank how near it came to having one."""
+        return self.objects[0].score if self.objects else self.runner_up
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -100,13 +102,26 @@ class Result:
     def draw(self) -> np.ndarray:
         """The photo with each object tinted, outlined and scored, as RGB."""
         canvas = np.array(self.photo, order="C")
-        colours = COLOURS if self.probabilities is None else COLOURS[:1]  # connected parts are not instances
         for index, each in enumerate(self.objects):
-            paint(canvas, each.patch, colours[index % len(colours)], at=each.box[:2])
+            paint(canvas, each.patch, self._colour(index), strength=0.2, at=each.box[:2], casing=True)
         for index, each in enumerate(self.objects[:_MOST_CAPTIONS]):
             text = f"{each.score:.2f}" if each.label == "object" else f"{each.label} {each.score:.2f}"
-            caption(canvas, text, each.box[:2], colours[index % len(colours)])
+            caption(canvas, text, each.box[:2], self._colour(index))
         return canvas
+
+    def outlined(self, reduced: np.ndarray) -> np.ndarray:
+        """A reduced copy of the photo with outlines that are drawn at its own size, and so stay visible."""
+        canvas = np.array(reduced, order="C")
+        scale = np.divide(canvas.shape[1::-1], self.photo.shape[1::-1])
+        for index, each in enumerate(self.objects):
+            x, y = (each.box[:2] * scale).astype(int).tolist()
+            width, height = np.maximum(each.box[2:] * scale, 1).astype(int).tolist()
+            patch = np.ascontiguousarray(resize_labels(each.patch, (height, width)))
+            paint(canvas, patch, self._colour(index), strength=0, at=(x, y), casing=True)
+        return canvas
+
+    def _colour(self, index: int) -> Colour:
+        return COLOURS[index % len(COLOURS)] if self.probabilities is None else COLOURS[0]
 
     def save(self, path: str | Path) -> None:
         """Save the drawing."""

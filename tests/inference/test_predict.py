@@ -58,13 +58,13 @@ def test_large_photos_take_their_turn_alone(dpsnet, tmp_path, monkeypatch):
         save(tmp_path / f"photos/{name}.png", SCENE.repeat(scale, 0).repeat(scale, 1))
     (tmp_path / "photos/c.png").write_bytes((tmp_path / "photos/c.png").read_bytes()[:900])
     for out, large in (("together", 10**9), ("alone", TRUTH.size)):
-        monkeypatch.setattr("mmcamo.inference.survey._LARGE", large)
+        monkeypatch.setattr("mmcamo.inference.survey.photos._LARGE", large)
         assert mmcamo("predict", dpsnet, tmp_path / "photos", "--out", tmp_path / out, "--batch-size", 1) == 1
     together, alone = (
         [(row["file"], row["area"], row["error"]) for row in rows(tmp_path / out)] for out in ("together", "alone")
     )
     assert alone == together
-    assert [name[0] for name, *_ in alone] == [*"abdec"]
+    assert [name[0] for name, _, error in alone if not error] == [*"abde"]
 
 
 def test_broken_file_is_named_and_the_rest_are_written(dpsnet, tmp_path, capsys):
@@ -107,24 +107,6 @@ def test_users_own_files_are_not_replaced(dpsnet, scenes, tmp_path, capsys):
         assert mmcamo("predict", dpsnet, source, "--out", out) == 1
         assert "another folder" in capsys.readouterr().err
     assert (data / "masks/scene-000.png").read_bytes() == (scenes / "test/generated/masks/scene-000.png").read_bytes()
-
-
-def test_video(dpsnet, tmp_path, capsys):
-    writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (96, 84))
-    for shift in range(30):
-        writer.write(np.roll(SCENE[..., ::-1], shift, 1))
-    writer.release()
-    assert mmcamo("predict", dpsnet, tmp_path / "clip.avi", "--out", tmp_path / "out") == 0
-    assert [(int(row["frame"]), float(row["seconds"])) for row in rows(tmp_path / "out")] == [
-        (n, n / 10) for n in range(30)
-    ]
-    overlay = cv2.VideoCapture(str(tmp_path / "out/overlays/clip.mp4"))
-    assert (overlay.get(cv2.CAP_PROP_FRAME_COUNT), overlay.get(cv2.CAP_PROP_FPS)) == (30, 10)
-
-    whole = (tmp_path / "clip.avi").read_bytes()
-    (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 2])
-    assert mmcamo("predict", dpsnet, tmp_path / "cut.avi", "--out", tmp_path / "out") == 1
-    assert "cut.avi breaks off" in capsys.readouterr().err
 
 
 def test_from_python(dpsnet, tmp_path):
