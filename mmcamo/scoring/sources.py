@@ -16,6 +16,8 @@ from mmcamo.outputs import Records
 from mmcamo.scoring.result_files import NotResults, ResultFile
 from mmcamo.scoring.tested import SavedMap
 
+_NO_MAPS = ("comparisons", "training run", "scores", "figures", "explanations")  # kinds of output
+
 
 @dataclass
 class MapFolder:
@@ -88,13 +90,11 @@ class SavedPredictions:
         folders = {folder for folder in folders if (folder / "masks").is_dir()}
         self._surveys = [SurveyMaps(ResultFile(folder / "results.json")) for folder in sorted(folders)]
         self._survey_maps = [survey for survey in self._surveys if survey.holds_maps()]
-        loose = [path for path in self.files if folders.isdisjoint(path.parents)]
+        # A work folder also holds mmengine's logs, and pictures of ours that are no maps.
+        loose = [path for path in self.files if folders.isdisjoint(path.parents) and path.parent.name != "vis_data"]
         records = Records()
-        self._pictures = [
-            path
-            for path in loose
-            if is_picture(path) and path != root and all(each.kind != "comparisons" for each in records.written(path))
-        ]
+        pictures = [path for path in loose if is_picture(path) and path != root]
+        self._pictures = [path for path in pictures if all(each.kind not in _NO_MAPS for each in records.written(path))]
         self._json_files = [path for path in loose if path == root or path.suffix.lower() == ".json"]
 
     @property
