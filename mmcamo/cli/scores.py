@@ -11,7 +11,7 @@ from mmcamo.scoring.measure_names import AP_MEASURES, MEASURES
 
 if TYPE_CHECKING:
     from mmcamo.outputs import OutputFile
-    from mmcamo.scoring.tables import Table
+    from mmcamo.scoring.tables import Savable
 
 _FORMS = ("json", "csv", "markdown", "latex")
 _MOST_ROWS = 40
@@ -21,7 +21,7 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "evaluate", evaluate)
     _add_inputs(parser, "a folder of masks, a dataset, a COCO file, or the marks that review.html saved")
     for form in _FORMS:
-        parser.add_argument(f"--{form}", type=Path, metavar="FILE", help=f"save a row for each set and run as {form}")
+        parser.add_argument(f"--{form}", type=Path, metavar="FILE", help=f"save the scores as {form}")
     parser.add_argument(
         "--table",
         type=Path,
@@ -88,14 +88,15 @@ def evaluate(arguments: argparse.Namespace) -> None:
     if wrong := [measure for measure in measures if measure not in known]:
         raise UserError(f"these predictions have no measure {wrong[0]}", f"Choose from {' '.join(known)}.")
     published = published_rows(arguments.published_rows) if arguments.published or arguments.published_rows else []
-    files = _output_files(arguments, [*evaluation.inputs, *arguments.published_rows])
+    files = _output_files(arguments, [*evaluation.inputs(), *arguments.published_rows])
 
     results = evaluation.score(arguments.jobs, arguments.one_class)
     figures = summaries(results)
     comparison = compare_with_published(figures, published)
     table, field_table = summary_table(figures, comparison, measures), FieldTable(figures, measures, comparison)
-    table.show(console)
-    if arguments.table or any(row.seeds > 1 for row in field_table.rows):
+    is_comparison = len(results) > 1 or bool(comparison.rows)
+    summary_table(figures, measures=measures).show(console)
+    if is_comparison:
         field_table.show(console)
     for each in interval_tables(results, arguments.seed, measures) if arguments.intervals else ():
         if each.rows:
@@ -103,7 +104,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     for note in dict.fromkeys([*evaluation.notes, *field_table.notes, *comparison.notes]):
         say(note, "Note")
 
-    _save(arguments, files, table, as_json(results))
+    _save(arguments, files, as_json(results), table, field_table if is_comparison else table)
     for path in arguments.table:
         files[path].write_text(table_text(field_table, path.suffix))
     if arguments.curves:
@@ -135,7 +136,7 @@ def _evaluate_marks(arguments: argparse.Namespace) -> None:
         say(f"For a recall of {wanted:g}, look at scores down to the threshold {figures['threshold']:g}: {photos}.")
     for note in notes:
         say(note, "Note")
-    _save(arguments, files, table, figures)
+    _save(arguments, files, figures, table, table)
 
 
 def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[Path, "OutputFile"]:
@@ -164,14 +165,13 @@ def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict
     return {path: OutputFile(path, "scores", inputs, looks_like_old_scores) for path in paths}
 
 
-def _save(arguments: argparse.Namespace, files: dict[Path, "OutputFile"], table: "Table", content: object) -> None:
+def _save(
+    arguments: argparse.Namespace, files: dict[Path, "OutputFile"], content: object, rows: "Savable", page: "Savable"
+) -> None:
+    """`content` and `rows` are for programs, and `page` for readers."""
     if arguments.json:
         files[arguments.json].write_json(content)
-    for path, text in (
-        (arguments.csv, table.csv),
-        (arguments.markdown, table.markdown),
-        (arguments.latex, table.latex),
-    ):
+    for path, text in ((arguments.csv, rows.csv), (arguments.markdown, page.markdown), (arguments.latex, page.latex)):
         if path:
             files[path].write_text(text())
 
@@ -188,7 +188,7 @@ def figure(arguments: argparse.Namespace) -> None:
     if len(arguments.names or ()) > _MOST_ROWS:
         raise UserError(f"a figure has at most {_MOST_ROWS} rows", "Name fewer images.")
     evaluation = pair_with_truth(arguments.pred, _truth(arguments), dataset_options(arguments))
-    file = OutputFile(arguments.out, "figures", evaluation.inputs)
+    file = OutputFile(arguments.out, "figures", evaluation.inputs())
     evaluation = side_by_side.first_seeds(evaluation, arguments.methods)
     if arguments.names:
         chosen = side_by_side.named_images(evaluation, arguments.names)

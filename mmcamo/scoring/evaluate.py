@@ -23,8 +23,17 @@ class Evaluation:
     predictions: list[Predictions]
     instances: bool
     options: DatasetOptions
-    inputs: list[Path]  # every file of the predictions and of the truth
     notes: list[str]  # on whatever was resized or left out
+
+    def inputs(self) -> list[Path]:
+        """The files that are read."""
+        files = set()
+        for each in self.predictions:
+            files.update((each.source.path, each.truth.source))
+            files.update(path for sample in each.truth.samples for path in (sample.image, sample.mask) if path)
+            if not self.instances:
+                files.update(path for paths in each.matched.values() for path in paths)
+        return list(files)
 
     def score(self, jobs: int | None = None, one_class: bool = False) -> Results:
         same_images = defaultdict(list)
@@ -77,8 +86,7 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
     placed = _with_opened_truth(placed, sets, options, instances, notes)
     if not instances:
         refuse_mixed_maps(placed)
-    labels = [path for found in sets for sample in found.samples for path in (sample.image, sample.mask) if path]
-    return Evaluation(placed, instances, options, [*saved.files, *(found.source for found in sets), *labels], notes)
+    return Evaluation(placed, instances, options, notes)
 
 
 def _sets(truth: Path, options: DatasetOptions, instances: bool) -> tuple[list[ImageSet], list[str]]:

@@ -1,10 +1,11 @@
 """Decide which set and which method each folder or file of saved predictions is for."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mmcamo.data.sets import ImageSet, Sample, benchmark_named
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
 from mmcamo.errors import UserError, counted, first_few
 from mmcamo.scoring.result_files import ResultFile
 from mmcamo.scoring.seeds import without_seed
@@ -23,6 +24,14 @@ class Predictions(NamedTuple):
     matched: dict[str, list[Any]]  # for each image's name, its maps or its ids in a file of results
 
 
+class _Rank(NamedTuple):
+    """How well a source suits a set. Earlier fields decide."""
+
+    named: bool  # after the set
+    fit: float  # the share of the two's images that both have
+    split: int
+
+
 def place(root: Path, sources: list[Source], sets: list[ImageSet], notes: list[str]) -> list[Predictions]:
     """`root` is one folder or file of predictions, or holds them as `<set>`, `<method>` or `<method>/<set>`."""
     placed = [each for source in sources for each in _sets_for(source, _parts(root, source), sets)]
@@ -39,9 +48,8 @@ def place(root: Path, sources: list[Source], sets: list[ImageSet], notes: list[s
         if not any(each.source is source for each in placed):
             notes.append(f"{source.path} is not scored: no set of the truth has its name or its images")
         elif len(source) > len(used) and not (isinstance(source, ResultFile) and source.images is None):
-            notes.append(
-                f"not scored, being in no such set: {counted(len(source) - len(used), 'image')} of {source.path}"
-            )
+            spare = counted(len(source) - len(used), "prediction")
+            notes.append(f"not scored, having no truth in these sets: {spare} in {source.path}")
     return _with_methods(root, placed)
 
 
@@ -70,7 +78,8 @@ def _above_set_name(root: Path, predictions: Predictions) -> tuple[str, ...] | N
 
 def _sets_for(source: Source, parts: tuple[str, ...], sets: list[ImageSet]) -> list[Predictions]:
     parts = parts or (source.path.resolve().name.removesuffix(".json"),)
-    stated = benchmark_named(parts[-1])
+    # "NC4K" and "NC4K-test" state a set, but "camo-base" is a model.
+    stated = next((name for name in BENCHMARK_SIZES if re.fullmatch(f"{name}([-_ ]test)?", parts[-1], re.I)), None)
     by_ids = isinstance(source, ResultFile) and source.images is None
     ranked = []
     for found in sets:
@@ -83,7 +92,7 @@ def _sets_for(source: Source, parts: tuple[str, ...], sets: list[ImageSet]) -> l
         else:
             fit = len(matched) / max(len(found.samples) + len(source) - len(matched), 1)
         if fit or named or by_ids:
-            ranked.append(((named, fit, _SPLITS.index(found.split)), Predictions("", found, source, matched)))
+            ranked.append((_Rank(named, fit, _SPLITS.index(found.split)), Predictions("", found, source, matched)))
     ranked.sort(key=lambda entry: entry[0], reverse=True)
     if not ranked:
         return []
@@ -92,6 +101,8 @@ def _sets_for(source: Source, parts: tuple[str, ...], sets: list[ImageSet]) -> l
     best_rank, best = ranked[0]
     chosen, used = [best], _used(best)
     for rank, other in ranked[1:]:
+        if rank.named != best_rank.named:
+            break
         if not by_ids and used.isdisjoint(_used(other)):
             if len(other.matched) == len(other.truth.samples) or (other.matched and other.truth.split == "test"):
                 chosen.append(other)

@@ -85,13 +85,12 @@ class SavedPredictions:
         if not root.exists():
             raise UserError(f"there are no predictions at {root}", "Name a folder of maps or a COCO results file.")
         self.root = root
-        self.files = [root] if root.is_file() else list(list_files(root, skip_outputs=False))
-        folders = {path.parent for path in self.files if path.name == "results.json" and path != root}
-        folders = {folder for folder in folders if (folder / "masks").is_dir()}
-        self._surveys = [SurveyMaps(ResultFile(folder / "results.json")) for folder in sorted(folders)]
+        files = [root] if root.is_file() else list(list_files(root, skip_outputs=False))
+        self._surveys = [survey for path in files if path != root and (survey := _survey_of(path)) is not None]
+        folders = {survey.path for survey in self._surveys}
         self._survey_maps = [survey for survey in self._surveys if survey.holds_maps()]
         # A work folder also holds mmengine's logs, and pictures of ours that are no maps.
-        loose = [path for path in self.files if folders.isdisjoint(path.parents) and path.parent.name != "vis_data"]
+        loose = [path for path in files if folders.isdisjoint(path.parents) and path.parent.name != "vis_data"]
         records = Records()
         pictures = [path for path in loose if is_picture(path) and path != root]
         self._pictures = [path for path in pictures if all(each.kind not in _NO_MAPS for each in records.written(path))]
@@ -117,6 +116,17 @@ class SavedPredictions:
                 if path == self.root:
                     raise
         return sources
+
+
+def _survey_of(path: Path) -> SurveyMaps | None:
+    """The survey whose results.json this is, if it is one."""
+    if path.name != "results.json" or not (path.parent / "masks").is_dir():
+        return None
+    try:
+        results = ResultFile(path)
+    except NotResults:
+        return None
+    return None if results.images is None else SurveyMaps(results)
 
 
 def _named(folder: Path, pictures: list[Path]) -> Named:

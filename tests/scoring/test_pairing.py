@@ -8,8 +8,10 @@ import pytest
 from helpers import blob, mmcamo, photo, read, save, white, write
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from survey_helpers import RedFinder
 
 from mmcamo.files import digest
+from mmcamo.inference.survey import Survey
 from mmcamo.scoring.measures import stretched
 from mmcamo.scoring.tested import SavedMap, encode_map
 
@@ -220,3 +222,28 @@ def test_a_report_leaves_no_stale_table_and_spares_a_users(tmp_path, evaluate):
     (tmp_path / "report/table.tex").write_text("polished")
     assert "table.tex" in evaluate("maps", "d", "--report", "report")
     assert (tmp_path / "report/table.tex").read_text() == "polished"
+
+
+def test_a_folder_named_after_a_model_states_no_set(tmp_path, evaluate):
+    labelled(tmp_path / "d/test/COD10K", "ab")
+    for name in ("camo-base", "NC4K"):
+        perfect(tmp_path / name, "ab")
+    assert dice(evaluate("camo-base", "d")) == {"COD10K": (2, 1)}
+    assert "nothing in NC4K" in evaluate("NC4K", "d")
+
+
+def test_scores_may_be_kept_among_the_maps(tmp_path):
+    labelled(tmp_path / "d", "ab")
+    perfect(tmp_path / "maps", "ab")
+    outputs = ["--json", tmp_path / "maps/scores.json", "--curves", tmp_path / "maps/curves.png", "--jobs", 1]
+    assert [mmcamo("evaluate", tmp_path / "maps", tmp_path / "d", *outputs) for _ in range(2)] == [0, 0]
+
+
+def test_what_predict_writes_is_scored(tmp_path, evaluate):
+    for first, sequence in enumerate(("fox", "spider")):
+        for number in range(2):
+            mask, folder = mask_of(7 * first + 3 * number), tmp_path / "d/test" / sequence
+            save(folder / f"Imgs/{number}.png", np.dstack([white(mask), *np.zeros((2, *mask.shape), np.uint8)]))
+            save(folder / f"GT/{number}.png", white(mask))
+    Survey(RedFinder(), tmp_path / "found").run(sorted(tmp_path.glob("d/test/*/Imgs")))
+    assert {summary["Dice"] for summary in evaluate("found", "d").values()} == {1}
