@@ -36,7 +36,11 @@ class LoadCamoInstances(BaseTransform):
 
 @TRANSFORMS.register_module()
 class FitPhoto(BaseTransform):
-    """Resize, up or down, to fit a square, exactly as `mmcamo predict` does. For testing: labels are left alone."""
+    """Resize, up or down, to fit a square, exactly as `mmcamo predict` does. For testing: labels are left alone.
+
+    Args:
+        size: The side of the square, which becomes the photo's longer side.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -51,7 +55,12 @@ class FitPhoto(BaseTransform):
 
 @TRANSFORMS.register_module()
 class ScaleCropPad(BaseTransform):
-    """Large-scale jitter: fit to `size` times a random scale, then crop at random and pad with grey to a square."""
+    """Large-scale jitter: fit to `size` times a random scale, then crop at random and pad with grey to a square.
+
+    Args:
+        size: The side of that square.
+        scales: The least and the greatest scale.
+    """
 
     def __init__(self, size: int, scales: tuple[float, float] = (0.1, 2.0)) -> None:
         self.size, self.scales = size, scales

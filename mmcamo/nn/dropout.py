@@ -3,12 +3,15 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from mmcamo.stack.compiling import is_compiling
 
 
 class Dropout(nn.Dropout):
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.training and 0 < self.p < 1 and inputs.device.type == "cpu":
+        if self.training and _ours_is_quicker(inputs, self.p):
             return inputs * _kept(inputs, self.p).div_(1 - self.p)
         return super().forward(inputs)
 
@@ -27,8 +30,15 @@ class _ReluDropout(torch.autograd.Function):
 
 
 def relu_dropout(inputs: Tensor, rate: float) -> Tensor:
-    """Both in one, keeping only the output for the backward pass: a third of the memory."""
-    return _ReluDropout.apply(inputs, rate) if rate else inputs.relu()
+    """Both in one. On a CPU, keeps only the output for the backward pass: a third of the memory."""
+    if _ours_is_quicker(inputs, rate):
+        return _ReluDropout.apply(inputs, rate)
+    return F.dropout(inputs.relu(), rate)
+
+
+def _ours_is_quicker(inputs: Tensor, rate: float) -> bool:
+    """A GPU has a fused kernel, and torch.compile makes one, but cannot trace ours."""
+    return 0 < rate < 1 and inputs.device.type == "cpu" and not is_compiling()
 
 
 def _kept(inputs: Tensor, rate: float) -> Tensor:

@@ -16,6 +16,13 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 
+def batched_linear(inputs: Tensor, matrices: Tensor) -> Tensor:
+    """(B, tokens, C) @ (B, C, D). A batch of one takes the quicker way of `linear` on a CPU."""
+    if inputs.device.type == "cpu" and not torch.jit.is_tracing() and len(inputs) == 1:
+        return linear(inputs, matrices[0].T)
+    return inputs @ matrices
+
+
 class Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         return linear(inputs, self.weight, self.bias)

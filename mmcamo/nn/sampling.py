@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmcamo.nn.sampling_cpu import with_embedding_bag
+from mmcamo.stack.compiling import is_compiling
 from mmcamo.stack.cuda_kernel import has_cuda_kernel
 
 Shapes = Sequence[tuple[int, int]]
@@ -29,15 +30,11 @@ def sample_deformable(values: Tensor, shapes: Shapes, locations: Tensor, weights
 
 
 def sampling_path(device: torch.device) -> str:
-    if torch.jit.is_tracing() or _is_compiling():
+    if torch.jit.is_tracing() or is_compiling():
         return "grid_sample"
     if device.type == "cuda" and has_cuda_kernel():
         return "mmcv's CUDA kernel"
     return "embedding_bag" if device.type == "cpu" else "grid_sample"
-
-
-def _is_compiling() -> bool:
-    return hasattr(torch.compiler, "is_compiling") and torch.compiler.is_compiling()
 
 
 def with_grid_sample(values: Tensor, shapes: Shapes, locations: Tensor, weights: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ def object_logits(logits: Tensor) -> Tensor:
 
 def window_sums(maps: Tensor, window: int) -> Tensor:
     """Sum (B, H, W) over each odd window, with zeros outside; running sums make its size free."""
-    for _ in range(2):
+    for _ in range(2):  # along the rows, and after the transpose along the columns
         running = F.pad(maps, (window // 2 + 1, window // 2)).cumsum(-1)
         maps = (running[..., window:] - running[..., :-window]).mT
     return maps
@@ -46,10 +46,9 @@ class _MaskLoss(nn.Module):
     def forward(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None, ignore_index: int = 255) -> Tensor:
         logits = object_logits(at_least_float32(logits))
         valid = (labels != ignore_index).to(logits.dtype)
-        return (
-            self.loss_weight
-            * self.per_image(logits, (labels > 0) * valid, valid, 1 if weight is None else weight).mean()
-        )
+        mask = (labels > 0) * valid
+        losses = self.per_image(logits, mask, valid, 1 if weight is None else weight)
+        return self.loss_weight * losses.mean()
 
     def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
         raise NotImplementedError
@@ -62,6 +61,13 @@ def _weighted_bce(logits: Tensor, target: Tensor, weights: Tensor) -> Tensor:
 
 @MODELS.register_module()
 class WeightedBCELoss(_MaskLoss):
+    """Binary cross-entropy in which pixels near the outline count up to six times.
+
+    Args:
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
+    """
+
     default_name = "loss_bce"
 
     def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
@@ -70,6 +76,13 @@ class WeightedBCELoss(_MaskLoss):
 
 @MODELS.register_module()
 class WeightedIoULoss(_MaskLoss):
+    """One less the soft IoU, with the pixel weights of WeightedBCELoss.
+
+    Args:
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
+    """
+
     default_name = "loss_iou"
 
     def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
@@ -82,7 +95,13 @@ class WeightedIoULoss(_MaskLoss):
 
 @MODELS.register_module()
 class BoundaryBCELoss(_MaskLoss):
-    """BCE of a boundary map against the edge of the mask in `labels`."""
+    """BCE of a boundary map against the edge of the mask in `labels`.
+
+    Args:
+        window: A pixel is edge if the square of this side around it holds both object and background. Odd.
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
+    """
 
     default_name = "loss_boundary"
 

@@ -16,17 +16,21 @@ from mmcamo.nn.layers import adopt_layers
 
 @MODELS.register_module()
 class DPSNet(EncoderDecoder):
-    """An EncoderDecoder whose head learns its input channels from a timm backbone."""
+    """An EncoderDecoder whose head learns its input channels from a timm backbone.
+
+    Its parameters are EncoderDecoder's, but `decode_head` may leave `in_channels` out.
+    """
 
     def _init_decode_head(self, decode_head: dict[str, Any]) -> None:
         adopt_layers(self.backbone)
-        known = getattr(self.backbone, "out_channels", None)
-        super()._init_decode_head({"in_channels": known, **decode_head})
+        in_channels = getattr(self.backbone, "out_channels", None)
+        super()._init_decode_head({"in_channels": in_channels, **decode_head})
 
     def inference(self, inputs: Tensor, batch_img_metas: list[dict[str, Any]]) -> Tensor:
         # mmseg's version warns about every batch whose photos differed in size before resizing.
-        infer = self.slide_inference if (self.test_cfg or {}).get("mode") == "slide" else self.whole_inference
-        return infer(inputs, batch_img_metas)
+        if (self.test_cfg or {}).get("mode") == "slide":
+            return self.slide_inference(inputs, batch_img_metas)
+        return self.whole_inference(inputs, batch_img_metas)
 
 
 def object_probabilities(seg_logits: Tensor) -> Tensor:
@@ -36,7 +40,10 @@ def object_probabilities(seg_logits: Tensor) -> Tensor:
 
 @MODELS.register_module()
 class BinaryTTAModel(BaseTTAModel):
-    """Average the views' probabilities. mmseg's SegTTAModel would apply the sigmoid again, and call all foreground."""
+    """Average the views' probabilities. mmseg's SegTTAModel would apply the sigmoid again, and call all foreground.
+
+    Its one parameter is BaseTTAModel's `module`, the model.
+    """
 
     def merge_preds(self, data_samples_list: Sequence[Sequence[SegDataSample]]) -> list[SegDataSample]:
         merged = []

@@ -17,8 +17,10 @@ from mmcamo.loading import Results
 class LoadCamoMask(BaseTransform):
     """Load 0 for background, 1 for object and 255 for "ignore", fitted to `img`.
 
-    `for_scoring` keeps the mask's own size and has the prediction resized to it; that step goes after the resize.
     A photo that comes from no dataset, as in `mmseg.apis`, passes through.
+
+    Args:
+        for_scoring: Keep the mask's own size, and have the prediction resized to it. Put such a step after the resize.
     """
 
     def __init__(self, for_scoring: bool = False) -> None:
@@ -45,7 +47,11 @@ class LoadCamoMask(BaseTransform):
 
 @TRANSFORMS.register_module()
 class ResizePhoto(BaseTransform):
-    """Resize to a square, exactly as `mmcamo predict` does."""
+    """Resize to a square, exactly as `mmcamo predict` does.
+
+    Args:
+        size: The side of the square.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -60,7 +66,12 @@ class ResizePhoto(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomCropPhoto(BaseTransform):
-    """Keep between `least` and all of each side; the two shares differ by a factor of `stretch` at most."""
+    """Crop a photo and its mask alike, at random.
+
+    Args:
+        least: The least share of the sides that is kept, before stretching.
+        stretch: The greatest ratio between the shares of the two sides.
+    """
 
     def __init__(self, least: float = 0.6, stretch: float = 1.25) -> None:
         self.least, self.stretch = least, stretch

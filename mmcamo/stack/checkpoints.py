@@ -29,7 +29,10 @@ def saved_steps(folder: Path, template: str) -> list[Path]:
 
 @HOOKS.register_module()
 class PlainCheckpointHook(CheckpointHook):
-    """A CheckpointHook for local folders. It removes old checkpoints only once the new one is on disk."""
+    """A CheckpointHook for local folders. It removes old checkpoints only once the new one is on disk.
+
+    Its parameters are CheckpointHook's.
+    """
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if not all(tensor.isfinite().all() for tensor in checkpoint["state_dict"].values() if torch.is_tensor(tensor)):

@@ -68,8 +68,11 @@ def convert_weights(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor]) ->
     converted.update({name: torch.tensor(0) for name in ours.keys() - converted.keys() if name.endswith("_tracked")})
     missing = sorted(ours.keys() - converted.keys())
     if strays or missing:
-        faults = [f"{len(strays)} keys are unknown or of another shape ({first_few(strays)})"] * bool(strays)
-        faults += [f"nothing fills {len(missing)} of our weights ({first_few(missing)})"] * bool(missing)
+        faults = []
+        if strays:
+            faults.append(f"{len(strays)} keys are unknown or of another shape ({first_few(strays)})")
+        if missing:
+            faults.append(f"nothing fills {len(missing)} of our weights ({first_few(missing)})")
         raise UserError(
             f"this is not the authors' DCNet-R50: {'; '.join(faults)}", "See docs/dcnet.md for where to get it."
         )

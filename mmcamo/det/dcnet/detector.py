@@ -23,14 +23,20 @@ Shape = tuple[int, int]
 
 @MODELS.register_module()
 class InstanceFusionHead(MaskFormerFusionHead):
-    """Unlike mmdet's: sorted by score, one label for each prototype, no empty masks, one mask in memory at a time."""
+    """Unlike mmdet's: sorted by score, one label for each prototype, no empty masks, one mask in memory at a time.
+
+    DCNet builds it itself. Its parameters are MaskFormerFusionHead's.
+    """
 
     def instances(self, classes: Tensor, masks: Tensor, padded: Shape, shape: Shape, out_shape: Shape) -> InstanceData:
         found = sorted(instances(classes, masks, padded, shape, out_shape), key=lambda each: -each[0])
-        stacked = torch.stack([each[2] for each in found]) if found else masks.new_zeros(0, *out_shape).bool()
+        if found:
+            stacked = torch.stack([mask for _, _, mask in found])
+        else:
+            stacked = masks.new_zeros(0, *out_shape).bool()
         return InstanceData(
-            scores=classes.new_tensor([each[0] for each in found]),
-            labels=classes.new_tensor([each[1] for each in found]).long(),
+            scores=classes.new_tensor([score for score, _, _ in found]),
+            labels=classes.new_tensor([label for _, label, _ in found]).long(),
             masks=stacked,
             bboxes=mask2bbox(stacked),
         )
@@ -38,7 +44,15 @@ class InstanceFusionHead(MaskFormerFusionHead):
 
 @MODELS.register_module()
 class DCNet(Mask2Former):
-    """The neck is PCD's decoupling, or None. `test_cfg=dict(flip=True)` averages over a mirrored copy."""
+    """A backbone, pixel-level decoupling as the neck, and a head with the fusion layer and the ICS decoder.
+
+    Args:
+        backbone: The config of a backbone with four maps, at strides 4 to 32.
+        panoptic_head: The config of a DCNetHead.
+        neck: The config of a CamouflageDecoupling, or None to leave the maps as they are.
+        kwargs: mmdet's `data_preprocessor`, `train_cfg`, `test_cfg` and `init_cfg`. `test_cfg=dict(flip=True)`
+            averages over a mirrored copy.
+    """
 
     def __init__(
         self, backbone: dict[str, Any], panoptic_head: dict[str, Any], neck: dict[str, Any] | None = None, **kwargs: Any
@@ -85,19 +99,26 @@ class DCNet(Mask2Former):
             inputs = batch_inputs[indices, :, : padded[0], : padded[1]]
             samples = [batch_data_samples[index] for index in indices]
             classes, masks = self._forward(inputs, samples)
-            for image, sample, *outputs in zip(inputs, samples, classes[-1], masks[-1], strict=True):
-                shape, covered = sample.img_shape[:2], padded
+            for index, sample in enumerate(samples):
+                class_logits, mask_logits = classes[-1][index], masks[-1][index]
+                shape = sample.img_shape[:2]
+                covered = padded  # the part of the input that the mask logits span
                 if (self.test_cfg or {}).get("flip"):
-                    outputs, covered = list(self._with_mirror(image, sample, *outputs)), shape
+                    class_logits, mask_logits = self._with_mirror(inputs[index], sample, class_logits, mask_logits)
+                    covered = shape
                 out_shape = sample.ori_shape[:2] if rescale else shape
-                sample.pred_instances = self.panoptic_fusion_head.instances(*outputs, covered, shape, out_shape)
+                sample.pred_instances = self.panoptic_fusion_head.instances(
+                    class_logits, mask_logits, covered, shape, out_shape
+                )
         return batch_data_samples
 
     def _with_mirror(
         self, image: Tensor, sample: DetDataSample, classes: Tensor, masks: Tensor
     ) -> tuple[Tensor, Tensor]:
+        """Merge one image's outputs with its mirror image's. The masks come back without padding."""
         padded, shape = image.shape[1:], sample.img_shape[:2]
         mirrored = F.pad(image[..., : shape[1]].flip(-1), (0, padded[1] - shape[1]))
-        other_classes, other_masks = (outputs[-1][0] for outputs in self._forward(mirrored[None], [sample]))
-        other_masks = unpadded_logits(other_masks, padded, shape).flip(-1)
+        class_layers, mask_layers = self._forward(mirrored[None], [sample])
+        other_classes = class_layers[-1][0]
+        other_masks = unpadded_logits(mask_layers[-1][0], padded, shape).flip(-1)
         return merge_mirrored(classes, unpadded_logits(masks, padded, shape), other_classes, other_masks)

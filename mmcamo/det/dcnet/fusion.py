@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from mmcamo.nn.dropout import relu_dropout
 from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
-from mmcamo.nn.precision import autocast, at_least_float32
+from mmcamo.nn.precision import at_least_float32, full_precision
 from mmcamo.nn.sampling import Shapes, sample_deformable
 from mmcamo.stack.autocast import autocast_type
 
@@ -26,6 +26,15 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
     """Four maps, finest first -> mask features at stride 4, and the fused maps at strides 32, 16 and 8.
 
     mmdet's forward pass reads shapes back from the GPU, and always calls mmcv's compiled op there.
+
+    Args:
+        in_channels: The channels of the four maps.
+        channels: The width of the fused maps. A multiple of 32, for GroupNorm.
+        layers: The number of deformable attention layers.
+        heads: The attention heads in each.
+        points: The points that each head samples on each level.
+        feedforward: The width of the layers' feed-forward networks.
+        dropout: The dropout rate, in attention and feed-forward networks alike.
     """
 
     def __init__(
@@ -57,39 +66,63 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         # The difference maps take the features past float16's range; bfloat16 has float32's.
-        dtype = torch.bfloat16 if autocast_type(levels[0].device) == torch.bfloat16 else torch.float32
-        with autocast(levels[0].device, dtype):
-            return self._fuse(levels if dtype == torch.bfloat16 else [at_least_float32(level) for level in levels])
+        if autocast_type(levels[0].device) == torch.bfloat16:
+            return self._fuse(levels)
+        with full_precision(levels[0].device):
+            return self._fuse([at_least_float32(level) for level in levels])
 
     def _fuse(self, levels: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        maps = [conv(level) for conv, level in zip(self.input_convs, levels[:0:-1], strict=True)]
-        shapes = [(level.shape[2], level.shape[3]) for level in maps]
-        tokens = at_least_float32(torch.cat([to_tokens(level) for level in maps], dim=1))
-        embeddings = zip(maps, self.level_encoding.weight, strict=True)
-        positions = torch.cat(
-            [sine_positions(self.postional_encoding, level) + own for level, own in embeddings], dim=1
-        )
-        grids = [pixel_centres(shape, tokens.device).flatten(0, 1) for shape in shapes]
-        # Laid out like an attention layer's offsets, so that turning those into locations is one operation.
-        first = self.encoder.layers[0].self_attn
-        centres = torch.cat(grids).repeat(1, first.num_heads * first.num_levels * first.num_points)
-        pixel_sizes = torch.cat([(2 * grid[0]).repeat(first.num_points) for grid in grids]).repeat(first.num_heads)
+        finest, *coarser = levels
+        maps = [conv(level) for conv, level in zip(self.input_convs, reversed(coarser), strict=True)]
+        shapes = [(level.shape[2], level.shape[3]) for level in maps]  # at strides 32, 16 and 8
+        tokens = at_least_float32(torch.cat([to_tokens(level) for level in maps], dim=1))  # (B, pixels, C)
+        positions = self._positions(maps)
+        centres, pixel_sizes = self._sampling_grid(shapes, tokens.device)
 
         for layer in self.encoder.layers:
             tokens = layer.norms[0](tokens + _attend(layer.self_attn, tokens, positions, centres, pixel_sizes, shapes))
             tokens = layer.norms[1](tokens + _feed_forward(layer.ffn.layers, tokens))
 
-        fused, start = [], 0
-        for height, width in shapes:
-            level = tokens[:, start : start + height * width].clone(memory_format=torch.contiguous_format)
-            fused.append(to_maps(level, (height, width)))
-            start = start + height * width
-        lateral = self.lateral_convs[0](levels[0])
-        finest = self.output_convs[0](lateral + resize(fused[-1].to(lateral.dtype), lateral.shape[2:]))
-        return self.mask_feature(finest), fused
+        fused = _split_levels(tokens, shapes)
+        lateral = self.lateral_convs[0](finest)  # one FPN step, from stride 8 to stride 4
+        merged = self.output_convs[0](lateral + resize(fused[-1].to(lateral.dtype), lateral.shape[2:]))
+        return self.mask_feature(merged), fused
+
+    def _positions(self, maps: Sequence[Tensor]) -> Tensor:
+        """(1, pixels, C): each pixel's sine position plus its level's embedding."""
+        positions = [
+            sine_positions(self.postional_encoding, level) + embedding  # "postional" is mmdet's spelling
+            for level, embedding in zip(maps, self.level_encoding.weight, strict=True)
+        ]
+        return torch.cat(positions, dim=1)
+
+    def _sampling_grid(self, shapes: Shapes, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Each token's centre, and the size of a pixel on each level, as x and y from 0 to 1 across a map.
+
+        Both are repeated into the layout of a layer's offsets, (heads · levels · points · 2), so that
+        `centres + offsets · pixel_sizes` is one operation.
+        """
+        attention = self.encoder.layers[0].self_attn
+        heads, points = attention.num_heads, attention.num_points
+        grids = [pixel_centres(shape, device).flatten(0, 1) for shape in shapes]
+        centres = torch.cat(grids).repeat(1, heads * len(shapes) * points)
+        # The first pixel's centre lies half a pixel from the corner.
+        pixel_sizes = torch.cat([(2 * grid[0]).repeat(points) for grid in grids]).repeat(heads)
+        return centres, pixel_sizes
+
+
+def _split_levels(tokens: Tensor, shapes: Shapes) -> list[Tensor]:
+    """(B, pixels of all levels, C) -> each level's (B, C, H, W)"""
+    maps, start = [], 0
+    for height, width in shapes:
+        level = tokens[:, start : start + height * width].clone(memory_format=torch.contiguous_format)
+        maps.append(to_maps(level, (height, width)))
+        start = start + height * width
+    return maps
 
 
 def _feed_forward(layers: Any, tokens: Tensor) -> Tensor:
+    """mmcv's FFN without its residual. In training, its ReLU and dropout are one step, which saves memory."""
     if not layers.training:
         return layers(tokens)
     (widen, _, dropout), narrow, last_dropout = layers
@@ -99,6 +132,7 @@ def _feed_forward(layers: Any, tokens: Tensor) -> Tensor:
 def _attend(
     attention: Any, tokens: Tensor, positions: Tensor, centres: Tensor, pixel_sizes: Tensor, shapes: Shapes
 ) -> Tensor:
+    """Deformable self-attention with the weights of mmcv's layer. (B, pixels, C) -> the same"""
     queries = tokens + positions
     by_head = (tokens.shape[0], tokens.shape[1], attention.num_heads)
     by_point = (*by_head, attention.num_levels, attention.num_points)

@@ -1,5 +1,6 @@
 """DCNet's head: the fusion layer, the ICS decoder, and Mask2Former's set loss."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +14,36 @@ from torch import Tensor, nn
 from mmcamo.det.dcnet.fusion import sine_positions
 from mmcamo.det.dcnet.ics import ICSLayer
 from mmcamo.nn.layers import resize, to_tokens
-from mmcamo.nn.precision import full_precision, at_least_float32
+from mmcamo.nn.precision import at_least_float32, full_precision
 
 Layers = list[Tensor]  # one tensor for each decoder layer
+_LARGEST_LOGIT = 1e30  # beyond it, the sums of the matching costs overflow
 
 
 @MODELS.register_module()
 class DCNetHead(Mask2FormerHead):
-    """`attention` is "reference", "masked" (Mask2Former's) or "plain". `num_queries` counts the prototypes."""
+    """Four maps, finest first -> a class and a mask for each prototype.
+
+    Args:
+        pixel_decoder: The fusion layer's config, such as `dict(type="DeformableFusion")`. It gets `in_channels` and
+            `channels` from here.
+        in_channels: The channels of the four maps.
+        num_things_classes: The number of classes, without "no object".
+        num_queries: The number of prototypes, and so the most instances that one photo can have.
+        channels: The width of the fusion layer and of the decoder. A multiple of 32.
+        layers: The number of ICS decoder layers.
+        heads: The attention heads in each of them.
+        feedforward: The width of their feed-forward networks.
+        dropout: Their dropout rate.
+        attention: How prototypes attend to pixels: "reference" (DCNet's), "masked" (Mask2Former's) or "plain".
+        class_weight: The weight of the classification term, in the matching cost and the loss alike.
+        mask_weight: The same for the BCE of the sampled points.
+        dice_weight: The same for their Dice loss.
+        no_object_weight: The weight of "no object" in the classification loss, where each class has 1.
+        train_cfg: How mask points are sampled: `num_points`, `oversample_ratio` and `importance_sample_ratio`.
+            The detector hands on its own `train_cfg`.
+        test_cfg: Handed on by the detector, and not used here.
+    """
 
     def __init__(
         self,
@@ -65,7 +88,7 @@ class DCNetHead(Mask2FormerHead):
         self._build_set_loss(class_weight, mask_weight, dice_weight)
 
     def _build_set_loss(self, classes: float, mask: float, dice: float) -> None:
-        """Matching costs and losses alike."""
+        """The matching costs and the losses take the same weights."""
         costs = [
             {"type": "ClassificationCost", "weight": classes},
             {"type": "CrossEntropyLossCost", "weight": mask, "use_sigmoid": True},
@@ -92,7 +115,9 @@ class DCNetHead(Mask2FormerHead):
         # The decoder is small, and its sorting of pixels would turn rounding into other references.
         with full_precision(coarsest.device):
             mask_features = at_least_float32(mask_features)
-            decoded = self.decode(at_least_float32(coarsest), mask_features)[0 if self.training else -1 :]
+            decoded = self.decode(at_least_float32(coarsest), mask_features)
+            if not self.training:
+                decoded = decoded[-1:]
             masks = self.masks(torch.cat(decoded, dim=1), mask_features)
             return [self.cls_embed(each) for each in decoded], list(masks.split(self.num_queries, dim=1))
 
@@ -102,25 +127,35 @@ class DCNetHead(Mask2FormerHead):
         keys = pixels + sine_positions(self.pixel_positions, coarsest).to(pixels.dtype)
         positions = self.prototype_positions.weight.expand(pixels.shape[0], -1, -1)
         small_features = resize(mask_features, coarsest.shape[2:]) if self.attention == "masked" else None
-        prototypes, hidden, decoded = torch.zeros_like(positions), None, []
+        prototypes = torch.zeros_like(positions)
+        attn_mask, decoded = None, []
         for layer in self.layers:
-            prototypes = layer(prototypes, positions, keys, pixels, hidden)
+            prototypes = layer(prototypes, positions, keys, pixels, attn_mask)
             decoded.append(self.norm(prototypes))
             if small_features is not None:
                 outside = self.masks(decoded[-1], small_features).flatten(2) < 0
-                hidden = outside & ~outside.all(-1, keepdim=True)
+                # A prototype whose mask is empty may look everywhere.
+                attn_mask = outside & ~outside.all(-1, keepdim=True)
         return decoded
 
     def masks(self, prototypes: Tensor, mask_features: Tensor) -> Tensor:
+        """(B, N, C) and (B, C, H, W) -> logits (B, N, H, W)"""
         logits = self.mask_embed(prototypes) @ to_tokens(mask_features).transpose(1, 2)
         return logits.reshape(*prototypes.shape[:2], *mask_features.shape[2:])
 
     def loss_by_feat(self, all_cls_scores: Layers, all_mask_preds: Layers, *truth: Any) -> dict[str, Tensor]:
-        total = all_cls_scores[-1].sum() + all_mask_preds[-1].sum()
-        if not total.isfinite():  # the matcher would crash; a loss that is not finite stops the run in good order
-            return {"loss_cls": total}
-        with full_precision(total.device):
-            return super().loss_by_feat(all_cls_scores, all_mask_preds, *truth)
+        largest = torch.stack([logits.detach().abs().max() for logits in (*all_cls_scores, *all_mask_preds)]).max()
+        diverged = not largest < _LARGEST_LOGIT  # also for NaN
+        if diverged:
+            # The matcher would crash on these. Returning early would leave the other processes waiting in the loss's
+            # all-reduce, so the loss is taken of harmless values, and then marked.
+            all_cls_scores = [logits.nan_to_num().clamp(-1, 1) for logits in all_cls_scores]
+            all_mask_preds = [logits.nan_to_num().clamp(-1, 1) for logits in all_mask_preds]
+        with full_precision(largest.device):
+            losses = super().loss_by_feat(all_cls_scores, all_mask_preds, *truth)
+        if diverged:
+            losses["loss_cls"] = losses["loss_cls"] * math.nan
+        return losses
 
     def get_targets(
         self, cls_scores: Layers, mask_preds: Layers, batch_gt_instances: Any, *more: Any

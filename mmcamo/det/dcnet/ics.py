@@ -9,7 +9,7 @@ from mmcamo.nn.layers import Linear, merge_heads, split_heads
 
 
 class Attention(nn.Module):
-    """Multi-head attention on (B, tokens, C). `hidden` (B, queries, keys) marks the keys that a query may not see."""
+    """Multi-head attention on (B, tokens, C). `attn_mask` (B, queries, keys) is true where a query may not look."""
 
     def __init__(self, channels: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -25,14 +25,15 @@ class Attention(nn.Module):
         queries, keys = self.project(queries, keys)
         return queries @ keys.transpose(2, 3) * self.scale
 
-    def weights(self, queries: Tensor, keys: Tensor, hidden: Tensor | None) -> Tensor:
+    def weights(self, queries: Tensor, keys: Tensor, attn_mask: Tensor | None) -> Tensor:
         scores = self.scores(queries, keys)
-        return (scores if hidden is None else scores.masked_fill(hidden[:, None], -math.inf)).softmax(-1)
+        if attn_mask is not None:
+            scores = scores.masked_fill(attn_mask[:, None], -math.inf)
+        return scores.softmax(-1)
 
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, hidden: Tensor | None = None) -> Tensor:
-        return self.out(
-            merge_heads(self.dropout(self.weights(queries, keys, hidden)) @ self._heads(self.value, values))
-        )
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, attn_mask: Tensor | None = None) -> Tensor:
+        weights = self.dropout(self.weights(queries, keys, attn_mask))
+        return self.out(merge_heads(weights @ self._heads(self.value, values)))
 
     def _heads(self, projection: nn.Module, tokens: Tensor) -> Tensor:
         return split_heads(projection(tokens), self.heads)
@@ -51,7 +52,7 @@ class ReferenceAttention(Attention):
         )
 
     def choose_references(self, prototypes: Tensor, pixels: Tensor) -> Tensor:
-        """(B, heads, references): the pixels that matter most to all prototypes together, the first first.
+        """(B, heads, references): the pixels that matter most to all prototypes together, in falling order.
 
         A map with too few pixels gets indices past its end for the rest.
         """
@@ -59,8 +60,9 @@ class ReferenceAttention(Attention):
         return F.pad(contributions, (0, self.references), value=-math.inf).topk(self.references).indices
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        prototypes, pixels = self.project(queries, keys)
+        prototypes, pixels = self.project(queries, keys)  # (B, heads, N, D) and (B, heads, HW, D)
         chosen = self.choose_references(prototypes, pixels)[..., None].expand(-1, -1, -1, pixels.shape[-1])
+        # (B, heads, D, references). The padding gives zeros for the references that a small map lacks.
         references = F.pad(pixels, (0, 0, 0, self.references)).gather(2, chosen).transpose(2, 3) * self.scale
         prototype_views = self.prototype_side(prototypes @ references)
         pixel_views = self.pixel_side(self._heads(self.second_key, keys) @ references)
@@ -81,11 +83,11 @@ class ICSLayer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, prototypes: Tensor, positions: Tensor, keys: Tensor, pixels: Tensor, hidden: Tensor | None
+        self, prototypes: Tensor, positions: Tensor, keys: Tensor, pixels: Tensor, attn_mask: Tensor | None
     ) -> Tensor:
         """Prototypes and their positions (B, N, C); pixels, and as keys with their positions added, (B, HW, C)."""
         placed = prototypes + positions
         prototypes = self.norms[0](prototypes + self.dropout(self.self_attention(placed, placed, prototypes)))
-        gathered = self.cross_attention(prototypes + positions, keys, pixels, hidden)
+        gathered = self.cross_attention(prototypes + positions, keys, pixels, attn_mask)
         prototypes = self.norms[1](prototypes + self.dropout(gathered))
         return self.norms[2](prototypes + self.dropout(self.feedforward(prototypes)))

@@ -34,7 +34,12 @@ class DifferenceAttention(nn.Module):
 class CamouflageDecoupling(BaseModule):
     """Multiply every map but the finest by its difference map.
 
-    `source` is what the second backbone looks at: the "amplitude" image, the "phase" image or the "photo".
+    Args:
+        in_channels: The channels of the main backbone's maps. DCNet hands on its head's.
+        backbone: The config of the second backbone, which makes the camouflage vector. It needs `out_channels`.
+        channels: The width in which pixels are compared with that vector.
+        dropout: The dropout rate on the difference maps.
+        source: What the second backbone looks at: the "amplitude" image, the "phase" image or the "photo".
     """
 
     def __init__(
@@ -50,9 +55,9 @@ class CamouflageDecoupling(BaseModule):
             raise ValueError(f'source must be "amplitude", "phase" or "photo", not {source!r}')
         self.source = source
         self.backbone = MODELS.build(backbone)
-        vector = self.backbone.out_channels[-1]
+        vector_channels = self.backbone.out_channels[-1]
         self.attentions = nn.ModuleList(
-            DifferenceAttention(each, vector, channels, dropout) for each in in_channels[1:]
+            DifferenceAttention(each, vector_channels, channels, dropout) for each in in_channels[1:]
         )
 
     def camouflage_vector(self, camouflage: Tensor) -> Tensor:
@@ -63,6 +68,7 @@ class CamouflageDecoupling(BaseModule):
         stressed = [levels[0]]
         for level, attention in zip(levels[1:], self.attentions, strict=True):
             difference = attention(level, vector)
-            # In float16 the product would overflow.
-            stressed.append(level * (difference if level.dtype == torch.float16 else difference.to(level.dtype)))
+            if level.dtype != torch.float16:  # in which the product would overflow
+                difference = difference.to(level.dtype)
+            stressed.append(level * difference)
         return stressed

@@ -14,7 +14,8 @@ class FPNDecoder(nn.Module):
 
     def __init__(self, channels: int, levels: int, guided: bool) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(conv_bn_relu(channels + guided, channels, 3) for _ in range(levels - 1))
+        inputs = channels + 1 if guided else channels
+        self.convs = nn.ModuleList(conv_bn_relu(inputs, channels, 3) for _ in range(levels - 1))
 
     def forward(self, levels: Sequence[Tensor], guide: Tensor | None = None) -> Tensor:
         decoded = levels[-1]

@@ -21,8 +21,20 @@ from mmcamo.seg.dpsnet.transformer import DPSTransformer
 class DPSHead(BaseDecodeHead):
     """A backbone's maps, finest first -> mask logits (B, 1, H, W) at the finest one's size.
 
-    The paper's ablations are settings: `mffm`, `transformer`, `boundary` ("fuse" through BFMs, "concat" into the
-    decoder, or None), `points` along a patch's side (None for every pixel) and `deformable`.
+    The paper's ablations are `mffm`, `transformer`, `boundary`, `points` and `deformable`.
+
+    Args:
+        in_channels: The channels of the backbone's maps.
+        channels: The width of all that follows.
+        mffm: Bring each map to that width with an MFFM. If false, with a 1×1 convolution.
+        transformer: Put a DPS transformer on each level.
+        boundary: How the boundary map is used: "fuse" through BFMs, "concat" into the decoder, or None for no map.
+        patches: The local extractor's patches along each side of a map.
+        points: The points that it samples along each side of a patch. None takes every pixel.
+        deformable: Move those points by learned offsets.
+        offset_scale: The largest offset, as a share of a patch's side.
+        loss_boundary: The config of the boundary map's loss. By default BoundaryBCELoss.
+        kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss.
     """
 
     def __init__(
@@ -58,12 +70,12 @@ class DPSHead(BaseDecodeHead):
         def each_level(block: Callable[[], nn.Module]) -> nn.ModuleList:
             return nn.ModuleList(block() for _ in in_channels)
 
-        self.mffms = nn.ModuleList((MFFM if mffm else conv_bn_relu)(inputs, channels) for inputs in in_channels)
-        self.transformers = each_level(
-            lambda: (
-                DPSTransformer(channels, patches, points, deformable, offset_scale) if transformer else nn.Identity()
-            )
-        )
+        first_block = MFFM if mffm else conv_bn_relu
+        self.mffms = nn.ModuleList(first_block(inputs, channels) for inputs in in_channels)
+        if transformer:
+            self.transformers = each_level(lambda: DPSTransformer(channels, patches, points, deformable, offset_scale))
+        else:
+            self.transformers = each_level(nn.Identity)
         self.boundary_decoder = BoundaryDecoder(channels, len(in_channels)) if boundary else None
         self.bfms = each_level(lambda: BFM(channels)) if boundary == "fuse" else None
         self.decoder = FPNDecoder(channels, len(in_channels), guided=boundary == "concat")
@@ -75,18 +87,17 @@ class DPSHead(BaseDecodeHead):
         nn.init.constant_(self.conv_seg.bias, -2)
 
     def mask_and_boundary(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
-        levels = [
-            transformer(mffm(channels_last(level)))
-            for level, mffm, transformer in zip(
-                self._transform_inputs(inputs), self.mffms, self.transformers, strict=True
-            )
-        ]
+        """Logits of the mask and, if there is a boundary decoder, of the boundary; each (B, 1, H, W)."""
+        levels = []
+        for level, mffm, transformer in zip(self._transform_inputs(inputs), self.mffms, self.transformers, strict=True):
+            levels.append(transformer(mffm(channels_last(level))))
         boundary = guide = None
         if self.boundary_decoder is not None:
             boundary = at_least_float32(self.boundary_decoder(levels))
             guide = boundary.sigmoid()
         if self.bfms is not None:
-            levels, guide = [bfm(level, guide) for bfm, level in zip(self.bfms, levels, strict=True)], None
+            levels = [bfm(level, guide) for bfm, level in zip(self.bfms, levels, strict=True)]
+            guide = None  # the decoder takes it only where there are no BFMs
         return at_least_float32(self.cls_seg(self.decoder(levels, guide))), boundary
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
@@ -104,7 +115,6 @@ class DPSHead(BaseDecodeHead):
             terms.append((self.loss_boundary, resize(boundary, labels.shape[1:])))
         losses: dict[str, Any] = {}
         for loss, logits in terms:
-            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + loss(
-                logits, labels, ignore_index=self.ignore_index
-            )
+            value = loss(logits, labels, ignore_index=self.ignore_index)
+            losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
         return losses

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmcamo.nn.layers import linear, to_maps, to_tokens
+from mmcamo.nn.layers import batched_linear, to_maps, to_tokens
 from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.aggregator import Aggregator
 from mmcamo.seg.dpsnet.extractors import LocalExtractor, global_templates
@@ -26,10 +26,7 @@ class Correlation(nn.Module):
         kernels = self.from_cosines(F.normalize(at_least_float32(templates), dim=-1).transpose(1, 2))
         pixels = to_tokens(features)
         lengths = torch.linalg.vector_norm(pixels, dim=-1, keepdim=True).clamp(min=1e-3)
-        if pixels.device.type == "cpu" and not torch.jit.is_tracing() and len(pixels) == 1:
-            products = linear(pixels, kernels[0].T)
-        else:
-            products = pixels @ kernels
+        products = batched_linear(pixels, kernels)  # (B, H·W, C)
         return self.from_features(features) + to_maps(products / lengths.to(products.dtype), features.shape[2:])
 
 
