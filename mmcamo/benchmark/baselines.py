@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 
 import cv2
@@ -17,7 +18,6 @@ from mmengine.registry import DefaultScope
 
 from mmcamo.benchmark.bench import Bench
 from mmcamo.benchmark.measuring import Job, interleaved, peak_megabytes
-from mmcamo.engine import configs
 from mmcamo.inference.predictor import Predictor
 from mmcamo.inference.survey import Survey
 from mmcamo.nn.precision import choose_precision, type_name
@@ -50,7 +50,10 @@ def _stock_mask2former(bench: Bench) -> Config:
     """mmdet's own config, for one class and 10 queries."""
     (bench.scratch / "stock.py").write_text('_base_ = "mmdet::mask2former/mask2former_r50_8xb2-lsj-50e_coco.py"\n')
     config = bench.config(bench.scratch / "stock.py")
-    configs.fit_detector(config.model, classes=1, prototypes=10)
+    for head in (config.model.panoptic_head, config.model.panoptic_fusion_head):
+        head.num_things_classes = 1
+    config.model.panoptic_head.num_queries = config.model.test_cfg.max_per_image = 10
+    config.model.panoptic_head.loss_cls.class_weight = [1.0, 0.1]
     config.model.data_preprocessor.batch_augments = None
     config.test_dataloader.dataset.pipeline[1].scale = (1024, 1024)
     return config
@@ -59,9 +62,8 @@ def _stock_mask2former(bench: Bench) -> Config:
 def dcnet_predicting(bench: Bench) -> Iterator[Comparison]:
     from mmdet.apis import inference_detector, init_detector
 
-    ours = _predictors(
-        bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0
-    )  # all ten masks, on both sides
+    # With no threshold, both sides make all ten masks.
+    ours = _predictors(bench, bench.model_file(bench.config("dcnet_r50.py")), threshold=0)
     with warnings.catch_warnings(record=True):  # it warns of having no checkpoint, and turns all warnings on
         stock = init_detector(_stock_mask2former(bench), device=str(bench.device))
 
@@ -171,7 +173,8 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
             predictor.backend(*inputs)
 
     def survey() -> None:
-        Survey(predictor, bench.scratch / "predicted").run([folder])
+        # A new folder each time, or the survey would find its work done.
+        Survey(predictor, Path(mkdtemp(dir=bench.scratch))).run([folder])
 
     seconds = interleaved({"model": model_alone, "files": survey}, min(bench.repeats, 3), warm_ups=0)
     yield Comparison(

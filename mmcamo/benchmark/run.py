@@ -4,6 +4,7 @@ import gc
 import logging
 import platform
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -56,8 +57,10 @@ def run_benchmark(
     if unknown := set(comparisons) - COMPARISONS.keys():
         raise UserError(f"there is no comparison named {unknown.pop()}", f"Choose from {', '.join(COMPARISONS)}.")
     MMLogger.get_instance("benchmark", log_level=logging.ERROR)
-    with TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), choose_device(device), **settings)
+    chosen = choose_device(device)
+    # The clock waits for the current GPU and the memory counters read it, so it must be the chosen one.
+    with TemporaryDirectory() as scratch, torch.cuda.device(chosen) if chosen.type == "cuda" else nullcontext():
+        bench = Bench(Path(scratch), chosen, **settings)
         models = {path.stem: measure_model(bench, path, size) for path in _each_afresh(configs, "Models")}
         compared = [each for name in _each_afresh(comparisons, "Baselines") for each in COMPARISONS[name](bench)]
     return {

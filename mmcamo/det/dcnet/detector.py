@@ -30,10 +30,7 @@ class InstanceFusionHead(MaskFormerFusionHead):
 
     def instances(self, classes: Tensor, masks: Tensor, padded: Shape, shape: Shape, out_shape: Shape) -> InstanceData:
         found = sorted(instances(classes, masks, padded, shape, out_shape), key=lambda each: -each[0])
-        if found:
-            stacked = torch.stack([mask for _, _, mask in found])
-        else:
-            stacked = masks.new_zeros(0, *out_shape).bool()
+        stacked = torch.stack([mask for _, _, mask in found]) if found else masks.new_zeros(0, *out_shape).bool()
         return InstanceData(
             scores=classes.new_tensor([score for score, _, _ in found]),
             labels=classes.new_tensor([label for _, label, _ in found]).long(),

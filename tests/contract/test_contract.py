@@ -1,0 +1,200 @@
+"""What every model must pass. To add a model, give it a config in CONFIGS below."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from helpers import REPOSITORY, mmcamo, photo
+from mmengine.evaluator import Evaluator
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from mmcamo import Predictor
+from mmcamo.data.images import read_image
+from mmcamo.model.file import read_model, save_model
+from mmcamo.model.parts import import_parts
+from mmcamo.tasks.preprocessing import batched
+
+EXAMPLES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (REPOSITORY / "docs/embedding.md").read_text(), re.DOTALL))
+
+# Tiny forms of each model. None stands for the trained fixture of that name.
+CONFIGS = {
+    "dpsnet": None,
+    "dcnet": None,
+    "own_parts": EXAMPLES["my_model.py"] + "model['decode_head']['align_corners'] = True\n",
+    "frozen_vit": """
+_base_ = "mmcamo::dpsnet_r18.py"
+model = dict(
+    backbone=dict(type="FrozenViT", model_name="test_vit", size=64, blocks=(1, 2), scales=(2, 1), channels=16),
+    decode_head=dict(channels=16, patches=2),
+)
+""",
+    "mask2former": """
+_base_ = "mmcamo::mask2former_r18.py"
+model = dict(
+    backbone=dict(model_name="test_resnet"),
+    panoptic_head=dict(
+        in_channels=[32, 48, 192, 96],
+        pixel_decoder=dict(encoder=dict(num_layers=1)),
+        transformer_decoder=dict(num_layers=1),
+    ),
+    train_cfg=dict(num_points=64),
+)
+""",
+}
+# mmdet's own head reads shapes back from its tensors, which fake tensors and a single graph do not allow.
+OURS = [name for name in CONFIGS if name != "mask2former"]
+
+every_model = pytest.mark.parametrize("model", CONFIGS, indirect=True)
+our_models = pytest.mark.parametrize("model", OURS, indirect=True)
+
+
+@pytest.fixture
+def model(request, once, scenes):
+    """The file of a trained model, with the config.py of its run beside it."""
+    name = request.param
+    if CONFIGS[name] is None:
+        return request.getfixturevalue(name)
+
+    def train(folder):
+        folder.mkdir()
+        (folder / "my_parts.py").write_text(EXAMPLES["my_parts.py"])
+        (folder / f"{name}.py").write_text(CONFIGS[name])
+        options = ["--steps", 2, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu"]
+        assert mmcamo("train", folder / f"{name}.py", "--data", scenes, "--work-dir", folder / "work", *options) == 0
+
+    folder = once(f"contract-{name}", train)
+    import_parts([str(folder / "my_parts.py")])
+    return folder / "work" / "model.pth"
+
+
+def predictor_of(model, **settings):
+    return Predictor(model, "cpu", "float32", threshold=0.01, **settings)
+
+
+def photos_of_many_shapes(scenes):
+    first, second, third = map(read_image, sorted((scenes / "test/generated/images").iterdir())[:3])
+    return [first, second, third, first[:, :60], second[30:60], photo(shape=(1, 300))]
+
+
+def assert_same_objects(scores, masks, result):
+    assert len(scores) == len(result.objects)
+    np.testing.assert_allclose(scores, [each.score for each in result.objects], atol=0.01)
+    for score, mask in zip(scores, masks, strict=True):
+        # Objects of nearly one score may swap places.
+        candidates = [each.mask for each in result.objects if abs(each.score - score) <= 0.01]
+        assert max((mask & other).sum() / (mask | other).sum() for other in candidates) > 0.98
+
+
+def assert_same_results(ours, theirs):
+    for first, second in zip(ours, theirs, strict=True):
+        if first.probabilities is None:
+            assert_same_objects([each.score for each in first.objects], [each.mask for each in first.objects], second)
+        else:
+            np.testing.assert_allclose(first.probabilities, second.probabilities, atol=1e-3)
+    assert sum(len(each.objects) for each in ours) >= 3
+
+
+@every_model
+def test_saving_and_loading_change_nothing(model, tmp_path):
+    saved = read_model(model)
+    save_model(tmp_path / "again.pth", saved.build().state_dict(), saved.spec)
+    again = read_model(tmp_path / "again.pth")
+    assert again.spec == saved.spec
+    torch.testing.assert_close(again.weights, saved.weights, atol=0, rtol=0)
+    assert len(saved.spec.trained_on) == 32
+
+
+@every_model
+def test_testing_equals_predicting(model, scenes, tmp_path, monkeypatch):
+    tested, process = [], Evaluator.process
+
+    def keep_samples(self, data_samples, data_batch=None):
+        tested.extend(data_samples)
+        process(self, data_samples, data_batch)
+
+    monkeypatch.setattr(Evaluator, "process", keep_samples)
+    assert mmcamo("test", model.with_name("config.py"), model, "--data", scenes, "--work-dir", tmp_path) == 0
+    results = predictor_of(model)([sample.img_path for sample in tested])
+    assert len(tested) == 5 and sum(len(each.objects) for each in results) >= 3
+    for sample, result in zip(tested, results, strict=True):
+        if result.probabilities is None:
+            found = sample.pred_instances[sample.pred_instances.scores.argsort(descending=True)]
+            found = found[found.scores >= 0.01]
+            assert_same_objects(found.scores.tolist(), found.masks.numpy(), result)
+        else:
+            logits = sample.seg_logits.data  # with one channel, mmseg has applied the sigmoid
+            expected = logits[0] if len(logits) == 1 else logits.softmax(0)[1]
+            np.testing.assert_allclose(result.probabilities, expected, atol=1e-4)
+
+
+@every_model
+def test_any_size_alone_and_in_a_batch(model, scenes):
+    photos = photos_of_many_shapes(scenes)
+    predictor = predictor_of(model, batch_size=4)
+    together = predictor(photos)
+    assert [each.mask.shape for each in together] == [each.shape[:2] for each in photos]
+    assert_same_results(together, [predictor(each) for each in photos])
+
+
+@our_models
+def test_onnx_equals_pytorch(model, scenes, tmp_path):
+    assert mmcamo("export", model, tmp_path / "model.onnx") == 0
+    photos = photos_of_many_shapes(scenes)
+    expected = predictor_of(model)(photos)
+    for batch_size in (1, 3):
+        assert_same_results(expected, predictor_of(tmp_path / "model.onnx", batch_size=batch_size)(photos))
+
+
+@our_models
+@torch.no_grad()
+def test_one_graph_under_compile(model):
+    saved = read_model(model)
+    network, inputs = saved.network(), batched([saved.spec.prepare(photo(seed)) for seed in range(2)])
+    torch.compiler.reset()
+    compiled = torch.compile(network, backend="eager", fullgraph=True)
+    assert saved.spec.task.compare([(network(*inputs), compiled(*inputs))]).close_enough
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """Lets autocast take "cuda" for its device."""
+    monkeypatch.setattr("torch.cuda.amp.common.amp_definitely_not_available", lambda: False)
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda *args, **kwargs: True)
+    monkeypatch.setattr("mmcamo.nn.sampling.has_cuda_kernel", lambda: False)  # it has no fake form
+
+
+def on_fake_gpu(network, inputs, dtype):
+    """Run on tensors that have a device, a shape and a type but no values. Mixing devices raises."""
+    tensors = dict([*network.named_parameters(), *network.named_buffers()])
+    with FakeTensorMode(), torch.no_grad(), torch.autocast("cuda", dtype, enabled=dtype is not None):
+        state = {name: torch.empty(each.shape, dtype=each.dtype, device="cuda") for name, each in tensors.items()}
+        probe = torch.empty(2, 2, device="cuda")
+        assert (probe @ probe).dtype == (dtype or torch.float32)
+        fakes = tuple(torch.empty(each.shape, device="cuda") for each in inputs)
+        return torch.func.functional_call(network, state, fakes)
+
+
+@our_models
+@pytest.mark.parametrize(("dtype", "training"), [(None, False), (torch.float16, True), (torch.bfloat16, False)])
+def test_forward_pass_on_a_fake_gpu(model, dtype, training, pretend_gpu):
+    saved = read_model(model)
+    network, inputs = saved.network(), batched([saved.spec.prepare(photo())] * 2)
+    with torch.no_grad():
+        expected = network(*inputs)
+    network.train(training)
+    for backbone in (module for module in network.modules() if type(module).__name__ == "FrozenViT"):
+        backbone.eval()  # in training it looks at its images' values, to find them in its cache
+    outputs = on_fake_gpu(network, inputs, dtype)
+    assert [(each.device.type, each.dtype, each.shape) for each in outputs] == [
+        ("cuda", torch.float32, each.shape) for each in expected
+    ]
+
+
+def test_the_fake_gpu_catches_a_tensor_left_on_the_cpu(pretend_gpu):
+    class Careless(torch.nn.Module):
+        def forward(self, images):
+            return images + torch.ones(images.shape)
+
+    with pytest.raises(RuntimeError, match="device"):
+        on_fake_gpu(Careless(), [torch.zeros(1, 3, 4, 4)], None)
