@@ -1,6 +1,7 @@
 """What `mmcamo benchmark` does."""
 
 import gc
+import json
 import logging
 import platform
 from collections.abc import Iterator, Sequence
@@ -70,6 +71,14 @@ def run_benchmark(
         "models": models,
         "baselines": [{**each._asdict(), "ratio": each.baseline / each.ours} for each in compared],
     }
+
+
+def is_results_file(path: Path) -> bool:
+    """Whether it holds what `run_benchmark` returns, in this release or an earlier one."""
+    try:
+        return json.loads(path.read_bytes()).keys() == {"device", "platform", "photos", "models", "baselines"}
+    except (ValueError, AttributeError):
+        return False
 
 
 def _each_afresh(jobs: Sequence[T], title: str) -> Iterator[T]:

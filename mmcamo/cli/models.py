@@ -1,9 +1,9 @@
-"""explain, export and convert."""
+"""explain, export, convert, benchmark and info."""
 
 import argparse
 from pathlib import Path
 
-from mmcamo.cli.arguments import Commands, add_command, add_range, dataset_options
+from mmcamo.cli.arguments import Commands, add_command, add_device, add_range, dataset_options, input_size, positive
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("source", type=Path, help="the authors' checkpoint")
     parser.add_argument("model", type=Path, help="the model.pth to write")
 
+    parser = add_command(commands, "benchmark", benchmark)
+    parser.add_argument("configs", type=Path, nargs="*", metavar="config", help="default: ours, with every comparison")
+    parser.add_argument(
+        "--compare", nargs="*", metavar="JOB", help="the comparisons to run; docs/performance.md lists them"
+    )
+    parser.add_argument("--data", type=Path, metavar="ROOT", help="photos with masks (default: generated scenes)")
+    parser.add_argument("--size", type=input_size, metavar="N", help="the configs' input size")
+    parser.add_argument("--repeats", type=positive, default=5, metavar="N")
+    parser.add_argument("--compile", action="store_true", help="predict through torch.compile")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    add_device(parser)
+
+    parser = add_command(commands, "info", info)
+    parser.add_argument("model", nargs="?", help="a model file, an exported file, or the name of a built-in model")
+
 
 def explain(arguments: argparse.Namespace) -> None:
     """Draw what a model's parts do with one photo."""
@@ -65,3 +80,71 @@ def convert(arguments: argparse.Namespace) -> None:
 
     conversion.convert(arguments.source, arguments.model)
     say(str(arguments.model), "Saved")
+
+
+def benchmark(arguments: argparse.Namespace) -> None:
+    """Measure speed, memory, parameters and FLOPs, beside the baselines."""
+    from mmcamo.benchmark import run
+    from mmcamo.console import console, say
+    from mmcamo.outputs import OutputFile
+
+    output = (
+        OutputFile(arguments.json, "benchmarks", arguments.configs, run.is_results_file) if arguments.json else None
+    )
+    settings = {name: getattr(arguments, name) for name in ("repeats", "data", "compile")}
+    results = run.run_benchmark(arguments.configs, arguments.compare, arguments.size, arguments.device, **settings)
+    say(f"{results['device']}; {results['platform']}", "Device")
+    for table in run.tables(results):
+        table.show(console)
+    if output:
+        output.write_json(results)
+
+
+def info(arguments: argparse.Namespace) -> None:
+    """Say what a model is and what it was trained on; with no model, which versions and device are in use."""
+    if arguments.model:
+        _say_model(arguments.model)
+    else:
+        _say_environment()
+
+
+def _say_model(name: str) -> None:
+    import torch
+
+    from mmcamo.console import say
+    from mmcamo.inference.backends import export_format
+    from mmcamo.model.card import describe
+    from mmcamo.model.file import read_spec
+    from mmcamo.scoring.tables import one_line
+
+    exported = export_format(name)
+    spec = exported.load(Path(name), torch.device("cpu")).spec if exported else read_spec(name)
+    sections = describe(spec)
+    width = max(len(label) for rows in sections.values() for label in rows)
+    for title, rows in sections.items():
+        say(title)
+        for label, text in rows.items():
+            say(one_line(f"  {label:<{width}}  {text}"))
+
+
+def _say_environment() -> None:
+    import platform
+    from importlib import import_module
+
+    from mmcamo.console import say
+    from mmcamo.files import configs_folder
+    from mmcamo.nn.precision import choose_device, choose_precision, describe_device
+    from mmcamo.nn.sampling import sampling_path
+    from mmcamo.stack.compiled_ops import has_compiled_ops
+
+    say(platform.python_version(), "Python")
+    for package in ("mmcamo", "torch", "timm", "mmengine", "mmcv", "mmseg", "mmdet"):
+        try:
+            say(import_module(package).__version__, package)
+        except (ImportError, AssertionError) as error:  # mmseg and mmdet assert their mmcv's version
+            say(f"not usable: {error}", package)
+    device = choose_device(None)
+    say(describe_device(device, choose_precision("auto", device)) + " for predicting", "Device")
+    say("compiled" if has_compiled_ops() else "not compiled", "mmcv ops")
+    say(sampling_path(device), "Sampling")
+    say(str(configs_folder()), "Configs")

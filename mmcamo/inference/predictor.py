@@ -36,7 +36,7 @@ class Predictor:
         tile: DPS-Net sees a photo in overlapping squares of this many pixels.
         batch_size: How many photos go through the network together. By default, what suits the device.
         compile: Run the network through `torch.compile`.
-        min_area: Objects of fewer pixels are dropped.
+        min_area: Objects of fewer pixels are dropped. By default DPS-Net drops specks.
         value_range: Black and white of deep photos. By default, the range that the model was trained with.
         imports: Modules or Python files that register the user's own parts.
     """
@@ -149,5 +149,3 @@ class Predictor:
             )
         objects = [Found.from_mask(score, classes[label], mask.numpy()) for score, label, mask in prediction.instances]
         return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)
-
-    facts = property(lambda self: type("F", (), {"classes": self.spec.classes, "task": self.spec.task.name}))

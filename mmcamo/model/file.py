@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from mmcamo.errors import UserError, first_few
 from mmcamo.files import replacing
+from mmcamo.model import builtin
 from mmcamo.model.size_limit import SizeLimit, TooLarge
 from mmcamo.model.spec import ModelSpec
 from mmcamo.model.vetting import UnknownPart, UnsafePart, vet
@@ -102,17 +103,29 @@ def read_model(name: ModelName, foreign: bool = False, vetted: bool = True) -> S
     """Open the model that a user names. Every command and `Predictor` come through here, with the name as it was given.
 
     Args:
-        name: A model file or a checkpoint.
+        name: A model file, a checkpoint, or the name of a built-in model.
         foreign: Also take a checkpoint that mmcamo did not write, and so has no spec.
         vetted: Refuse a model that is not safe to build. Turn it off only to look at a model without building it.
     """
-    path = Path(name)
-    saved = _unvetted_model_in(read_checkpoint(path), path)
+    if is_built_in(name):
+        saved = SavedModel(str(name), *builtin.load(str(name)))
+    else:
+        saved = _unvetted_model_in(read_checkpoint(Path(name)), Path(name))
     if not foreign:
         saved.described()
     if vetted and saved.spec:
         saved.vet()
     return saved
+
+
+def is_built_in(name: ModelName) -> bool:
+    """A file of that name wins."""
+    return str(name) in builtin.NAMES and not Path(name).is_file()
+
+
+def read_spec(name: ModelName) -> ModelSpec:
+    """What a model is. Builds nothing, and downloads nothing."""
+    return builtin.spec_of(str(name)) if is_built_in(name) else read_model(name, vetted=False).described()
 
 
 def model_in(content: dict[str, Any], path: Path, foreign: bool = False) -> SavedModel:
@@ -131,7 +144,8 @@ def _unvetted_model_in(content: dict[str, Any], path: Path) -> SavedModel:
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Load any PyTorch file as data from a stranger."""
     if not path.is_file():
-        raise UserError(f"there is no file {path}", "Training leaves model.pth in its work folder.")
+        remedy = f"Training leaves model.pth in its work folder. Built in are {' and '.join(builtin.NAMES)}."
+        raise UserError(f"there is no file {path}", remedy)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

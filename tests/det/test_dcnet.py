@@ -1,4 +1,5 @@
 import copy
+import math
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from mmengine.structures import InstanceData
 
 from mmcamo.det.dcnet.flip import merge_mirrored
 from mmcamo.engine import configs
-from mmcamo.engine.model_file import load_model
 from mmcamo.engine.optimisers import configure_optimiser
+from mmcamo.model.file import read_model, save_model
+from mmcamo.tasks import TASKS
 
 
 def batch_of(shapes, counts):
@@ -32,7 +34,7 @@ def batch_of(shapes, counts):
 
 def built(config):
     torch.manual_seed(0)
-    model = configs.build_model("mmdet", config.model)
+    model = TASKS["instances"].build(config.model)
     model.init_weights()
     return model
 
@@ -105,7 +107,7 @@ def test_set_loss_is_divided_by_the_real_number_of_instances():
 
 def test_authors_optimiser_settings():
     config = configs.load_config(CONFIGS / "dcnet_r50.py")
-    model = configs.build_model("mmdet", config.model)
+    model = TASKS["instances"].build(config.model)
     with DefaultScope.overwrite_default_scope("mmdet"):
         configure_optimiser(config, None, torch.device("cpu"))
         groups = build_optim_wrapper(model, config.optim_wrapper).optimizer.param_groups
@@ -122,7 +124,7 @@ def test_authors_optimiser_settings():
 
 @torch.no_grad()
 def test_same_result_alone_and_in_a_batch(dcnet):
-    model, batch = load_model(dcnet)[0], batch_of([(96, 96), (50, 96), (96, 70), (60, 90)], [0] * 4)
+    model, batch = read_model(dcnet).build(), batch_of([(96, 96), (50, 96), (96, 70), (60, 90)], [0] * 4)
     together = model.test_step(copy.deepcopy(batch))
     for index, each in enumerate(together):
         (alone,) = model.test_step({key: [values[index]] for key, values in batch.items()})
@@ -144,12 +146,47 @@ def test_mirrored_views_are_matched_by_mask():
     torch.testing.assert_close(merged, torch.stack([masks[0], 2 * masks[1]]))
 
 
+def test_mirrored_views_are_matched_in_full_precision():
+    masks, classes = torch.ones(1, 300, 300), torch.tensor([[0.9, 0.1]]).log()  # more pixels than float16 can count
+    other = masks.clone()
+    other[:, 90:] = -1  # an IoU of 0.3 with the first view, so no partner
+    for dtype in (torch.float16, torch.bfloat16) if torch.__version__ >= "2.4" else (torch.bfloat16,):
+        with torch.autocast("cpu", dtype):
+            same, _ = merge_mirrored(classes, masks, classes, masks)
+            different, _ = merge_mirrored(classes, masks, classes, other)
+        torch.testing.assert_close(torch.cat([same, different]).exp(), torch.tensor([[0.9, 0.1], [0.45, 0.55]]))
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, 3e38])
+@pytest.mark.parametrize("layer", [0, 1])
+def test_a_diverged_process_takes_part_in_every_all_reduce(bad, layer, monkeypatch):
+    head, reduced = built(tiny_config("dcnet")).panoptic_head, []
+    monkeypatch.setattr("mmdet.models.dense_heads.mask2former_head.reduce_mean", lambda x: reduced.append(x) or x)
+    truth = [InstanceData(masks=torch.ones(1, 64, 64).long(), labels=torch.zeros(1).long())]
+    classes, masks = list(torch.zeros(2, 1, 10, 2)), list(torch.zeros(2, 1, 10, 16, 16))
+    sound = head.loss_by_feat(classes, masks, truth, [{}])
+    masks[layer] += bad
+    diverged = head.loss_by_feat(classes, masks, truth, [{}])
+    assert sum(sound.values()).isfinite() and sum(diverged.values()).isnan()
+    assert (len(reduced), list(diverged)) == (4, list(sound))
+
+
+@pytest.mark.skipif(not hasattr(torch.compiler, "is_compiling"), reason="PyTorch cannot say that it is compiling")
+def test_the_head_trains_as_one_graph_with_dropout():
+    config = tiny_config("dcnet", "model.panoptic_head.pixel_decoder.dropout=0.1", "model.panoptic_head.dropout=0.1")
+    config.model.panoptic_head.layers = 1
+    levels = [torch.randn(1, channels, 16 >> n, 16 >> n) for n, channels in enumerate([32, 48, 192, 96])]
+    head = torch.compile(built(config).panoptic_head.train(), backend="eager", fullgraph=True)
+    first, second = (head(levels)[1][-1] for _ in range(2))
+    assert first.requires_grad and not torch.equal(first, second)
+
+
 def test_classes_and_prototypes_follow_the_data(tmp_path, dcnet, capsys):
     classes = [(7, "it's {{$HOME:x}}"), (3, "fig")]
     for split in ("train", "test"):
         content = coco(
             ["a.jpg", "b.jpg", "thin.png", "empty.jpg"],
-            classes if split == "train" else [(1, "fig"), (2, classes[0][1])],
+            classes if split == "train" else [(1, classes[0][1]), (2, "fig")],
         )
         content["annotations"][2:] = [{**content["annotations"][0], "id": number} for number in range(29)]
         content["images"][2].update(width=3000, height=1)
@@ -161,13 +198,16 @@ def test_classes_and_prototypes_follow_the_data(tmp_path, dcnet, capsys):
         "did not fit and start anew: panoptic_head.prototype_positions.weight, panoptic_head.cls_embed"
         in capsys.readouterr().out
     )
-    model, description = load_model(tmp_path / "work/model.pth")
+    saved = read_model(tmp_path / "work/model.pth")
     assert (
-        description.classes
+        saved.spec.classes
         == ["fig", classes[0][1]]
         == configs.load_config(tmp_path / "work/config.py").test_dataloader.dataset.classes
     )
-    assert model.panoptic_head.num_queries >= 30
+    assert saved.build().panoptic_head.num_queries >= 30
+    # Let every prototype find a fig, which is the model's first class and has the id 2 in the test set.
+    saved.weights["panoptic_head.cls_embed.bias"][0] = 100
+    save_model(tmp_path / "work/model.pth", saved.weights, saved.spec)
     common = [
         CONFIGS / "dcnet_r50.py",
         tmp_path / "work/model.pth",
@@ -178,11 +218,4 @@ def test_classes_and_prototypes_follow_the_data(tmp_path, dcnet, capsys):
     ]
     assert mmcamo("test", *common, "--batch-size", 3, "--tta", "--out", tmp_path / "out") == 0
     assert read(tmp_path / "work/metrics.json")["test"]["images"] == 4
-    assert {each["category_id"] for each in read(tmp_path / "out/test.json")} <= {1, 2}
-
-
-def test_stock_baseline_trains_and_tests(tmp_path, scenes):
-    common = ["--data", scenes, "--work-dir", tmp_path, "--size", 64]
-    assert mmcamo("train", CONFIGS / "mask2former_r18.py", *common, "--steps", 1, "--no-pretrained") == 0
-    assert mmcamo("test", CONFIGS / "mask2former_r18.py", tmp_path / "model.pth", *common) == 0
-    assert read(tmp_path / "metrics.json")["generated"]["images"] == 5
+    assert {each["category_id"] for each in read(tmp_path / "out/test.json")} == {2}

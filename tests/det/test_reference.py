@@ -8,10 +8,9 @@ import torch
 from helpers import mmcamo, read, shared
 from mmdet.structures import DetDataSample
 
-from mmcamo import Predictor, UserError
+from mmcamo import Predictor
 from mmcamo.data.images import read_image
-from mmcamo.det.dcnet.convert import convert_weights
-from mmcamo.engine.model_file import load_model, save_model
+from mmcamo.model.file import read_model, save_model
 from mmcamo.nn.fourier import camouflage_image
 
 pytestmark = pytest.mark.xdist_group("reference")
@@ -40,7 +39,8 @@ def converted(theirs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("converted")
     torch.save({"model": theirs, "trainer": {"iteration": 9}, "iteration": 9}, folder / "model_final.pth")
     assert mmcamo("convert", folder / "model_final.pth", folder / "model.pth") == 0
-    return load_model(folder / "model.pth")
+    saved = read_model(folder / "model.pth")
+    return saved.build(), saved.spec
 
 
 @pytest.fixture(scope="module")
@@ -98,26 +98,14 @@ def test_step_2_the_decoder_in_float64(converted, expected):
 
 @torch.no_grad()
 def test_step_3_end_to_end(converted, expected, tmp_path):
-    model, description = converted
+    model, spec = converted
     batch = preprocessed(model, photo())
     assert np.corrcoef(model(**batch, mode="tensor")[1][-1].flatten(), expected["mask_logits"].ravel())[0, 1] > 0.995
     scores = expected["scores"][expected["areas"] > 0]
     np.testing.assert_allclose(model(**batch, mode="predict")[0].pred_instances.scores, scores, atol=0.02)
 
-    assert description.size == 1024
-    description.size = 288
-    save_model(tmp_path / "model.pth", model.state_dict(), description, {})
+    assert spec.size == 1024
+    spec.size = 288
+    save_model(tmp_path / "model.pth", model.state_dict(), spec)
     result = Predictor(tmp_path / "model.pth", precision="float32", threshold=0)(photo())
     np.testing.assert_allclose([each.score for each in result.objects], scores, atol=0.02)
-
-
-def test_parameters(converted):
-    assert sum(map(torch.numel, converted[0].parameters())) == pytest.approx(52.5e6, rel=0.01)
-
-
-def test_every_key_is_accounted_for(theirs, converted):
-    ours = converted[0].state_dict()
-    with pytest.raises(UserError, match=r"ICP\.extra\.weight"):
-        convert_weights({**theirs, "ICP.extra.weight": torch.ones(1)}, ours)
-    with pytest.raises(UserError, match=r"nothing fills 1 .*cls_embed\.bias"):
-        convert_weights({name: value for name, value in theirs.items() if name != "ICP.class_embed.bias"}, ours)

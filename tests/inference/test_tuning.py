@@ -10,6 +10,7 @@ from torch import nn
 from mmcamo.engine import configs
 from mmcamo.inference import winograd
 from mmcamo.inference.tuning import tune
+from mmcamo.tasks import TASKS
 
 pytestmark = pytest.mark.stack
 CPU = torch.device("cpu")
@@ -29,7 +30,7 @@ CPU = torch.device("cpu")
 def test_tuning_keeps_the_function(name, backbone):
     torch.manual_seed(0)
     config = configs.load_config(CONFIGS / f"{name}.py", backbone and {"model.backbone.model_name": backbone})
-    model, images = configs.build_model("mmseg", config.model).eval(), torch.randn(2, 3, 84, 98)
+    model, images = TASKS["masks"].build(config.model).eval(), torch.randn(2, 3, 84, 98)
     for key, value in model.state_dict().items():
         if value.ndim == 1:  # norms that do something
             value += 0.1 * torch.rand_like(value) - 0.05 * ("running_var" not in key)

@@ -42,7 +42,9 @@ def test_each_of_our_configs_gives_a_model_that_predicts(path):
 @pytest.mark.parametrize("command", ["predict", "explain", "export"])
 def test_a_step_that_cannot_be_repeated_is_refused_by_name(command, tmp_path, capsys):
     path, _ = saved(spec_of(pipeline=[LOAD, CLAHE, resize(64), PACK]), tmp_path)
-    rest = [tmp_path / "m.onnx"] if command == "export" else [save(tmp_path / "a.png", photo()), "--out", tmp_path / "o"]
+    rest = (
+        [tmp_path / "m.onnx"] if command == "export" else [save(tmp_path / "a.png", photo()), "--out", tmp_path / "o"]
+    )
     if command == "export":
         pytest.importorskip("onnxruntime")
     assert mmcamo(command, path, *rest) == 1

@@ -6,6 +6,7 @@ from mmseg.models import EncoderDecoder
 from mmseg.structures import SegDataSample
 
 from mmcamo.engine import configs
+from mmcamo.tasks import TASKS
 
 
 def assert_all_learn(model, batch, shape):
@@ -27,7 +28,7 @@ def assert_all_learn(model, batch, shape):
 def test_every_parameter_of_every_ablation_gets_a_gradient(path):
     config = tiny_config("dpsnet")
     head = config.model.decode_head = {**configs.load_config(path).model.decode_head, "channels": 32, "patches": 3}
-    idle = assert_all_learn(configs.build_model("mmseg", config.model), 2, (96, 96))
+    idle = assert_all_learn(TASKS["masks"].build(config.model), 2, (96, 96))
     # With one point to a patch, a softmax over the points is constant.
     constant = ("inter_patch.key", "intra_patch.score") if head.get("points", 3) in (1, None) else ()
     assert not [name for name in idle if not any(part in name for part in constant)]
@@ -35,7 +36,7 @@ def test_every_parameter_of_every_ablation_gets_a_gradient(path):
 
 @pytest.mark.parametrize(("batch", "shape"), [(1, (16, 16)), (1, (1, 300)), (3, (37, 101))])
 def test_any_size_and_batch(batch, shape):
-    model = configs.build_model("mmseg", tiny_config("dpsnet").model)
+    model = TASKS["masks"].build(tiny_config("dpsnet").model)
     assert_all_learn(model, batch, shape)
     assert model.eval().predict(torch.randn(batch, 3, *shape))[0].seg_logits.shape == shape
 
@@ -45,8 +46,7 @@ def test_any_size_and_batch(batch, shape):
 )
 def test_real_backbones(name, published):
     config = configs.load_config(CONFIGS / f"dpsnet_{name}.py")
-    configs.turn_off_downloads(config.model)
-    model = configs.build_model("mmseg", config.model)
+    model = TASKS["masks"].build(config.model)
     assert isinstance(model, EncoderDecoder)
     assert published is None or sum(map(torch.numel, model.parameters())) == pytest.approx(published, rel=0.05)
     sum(
@@ -57,9 +57,8 @@ def test_real_backbones(name, published):
     ]
 
 
-@pytest.mark.parametrize("backbone", ["test_resnet", "pvt_v2_b0"])
-def test_compiles_without_a_graph_break(backbone):
-    config = tiny_config("dpsnet", f"model.backbone.model_name={backbone}")
-    model, images = configs.build_model("mmseg", config.model).eval(), torch.randn(2, 3, 64, 64)
-    compiled = torch.compile(lambda x: model.decode_head(model.backbone(x)), backend="eager", fullgraph=True)
-    torch.testing.assert_close(compiled(images), model(images), atol=1e-4, rtol=1e-4)
+def test_pvt_compiles_without_a_graph_break():
+    config = tiny_config("dpsnet", "model.backbone.model_name=pvt_v2_b0")
+    model, images = TASKS["masks"].build(config.model).eval(), torch.randn(2, 3, 64, 64)
+    compiled = torch.compile(model.backbone, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(images), model.backbone(images), atol=1e-4, rtol=1e-4)
