@@ -71,6 +71,7 @@ def plan_training(options: Options, same_run_only: bool = False) -> TrainingPlan
             resuming.refuse_other_options(checkpoint, options)
         options = resuming.continued(options, checkpoint)
         config = load_config(options.config, options.cfg_options)
+        resuming.keep_released_backbone(config, checkpoint)
 
     for key in ("train_dataloader", "train_cfg", "optim_wrapper"):
         if not config.get(key):
@@ -174,6 +175,8 @@ def _epoch_length(config: Config, task: Task, data: RunData, batch_size: int, ha
     loader = data.with_sets(config.train_dataloader, task)
     if loader.get("num_batch_per_epoch"):
         return int(loader["num_batch_per_epoch"])
+    for ours in our_datasets(loader, task):
+        ours["serialize_data"] = False  # which is slow, and is only for a loader's workers
     dataset = _build(DATASETS, loader["dataset"], task)
     if not len(dataset):
         raise UserError("train_dataloader's dataset is empty", "Check its paths, and any `indices` or `filter_cfg`.")

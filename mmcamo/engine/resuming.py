@@ -126,6 +126,15 @@ def continued(options: Options, checkpoint: Checkpoint) -> Options:
     )
 
 
+def keep_released_backbone(config: Config, checkpoint: Checkpoint) -> None:
+    """Release 0.1.0's dpsnet_res2net.py had another Res2Net. A run that began on that one goes on with it."""
+    released, current = "res2net50_26w_4s.in1k", "res2net50d.in1k"
+    models = (checkpoint.model.spec.model if checkpoint.model.spec else {}, config.model)
+    if [(model.get("backbone") or {}).get("model_name") for model in models] == [released, current]:
+        config.model.backbone.model_name = released
+        say(f"this run began on {released}, and goes on with it", "Note")
+
+
 # The data
 
 
