@@ -100,8 +100,3 @@ def set_size(config: Config, size: int) -> None:
 def _is_ours(node: dict[str, Any], scope: str) -> bool:
     part = registered_class(node, scope, TRANSFORMS, MODELS, DATASETS)
     return part is not None and any(base.__module__.startswith("mmcamo.") for base in part.__mro__)
-
-
-def as_text(config: Config) -> str:
-    # mmengine expands {{…}} before it parses a config, also inside a class name from a user's data.
-    return str(config.pretty_text).replace("{{", r"{\x7b")

@@ -16,7 +16,6 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from mmcamo.console import say
-from mmcamo.engine.configs import as_text
 from mmcamo.engine.curves import History
 from mmcamo.engine.data import RunData
 from mmcamo.engine.hooks import ProgressHook
@@ -24,6 +23,7 @@ from mmcamo.engine.loop import StepLoop
 from mmcamo.errors import UserError
 from mmcamo.model.file import read_checkpoint
 from mmcamo.model.spec import ModelSpec
+from mmcamo.stack.config_text import as_text
 from mmcamo.stack.user_modules import describe_error
 from mmcamo.tasks import task_for_scope
 

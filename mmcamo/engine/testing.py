@@ -29,6 +29,7 @@ from mmcamo.nn.precision import autocast, mixed_type
 from mmcamo.outputs import OutputFile, Outputs
 from mmcamo.scoring.report import write_report
 from mmcamo.scoring.results import Scores
+from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope
 
@@ -141,6 +142,7 @@ def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
     """The model and its preprocessing come from the model file, and all else from the config. Also returns notes."""
     options, spec, task = plan.options, plan.model.spec, plan.task
     config, notes = copy.deepcopy(plan.written), []
+    skip_formatting(config)
     config.update(dict.fromkeys(_ONLY_FOR_TRAINING), resume=False, work_dir=str(plan.work_dir))
     config.update(hardware_settings(config, plan.hardware, options))
     # A checkpoint's weights are the averaged ones already.

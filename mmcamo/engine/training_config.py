@@ -17,6 +17,7 @@ from mmcamo.engine.watched_scores import best_settings
 from mmcamo.errors import UserError
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.stack.checkpoints import PlainCheckpointHook
+from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import nodes_of_type, unscoped_type
 
 Node = dict[str, Any]
@@ -52,6 +53,7 @@ def resolved_config(plan: TrainingPlan) -> Config:
 def runner_config(plan: TrainingPlan, resolved: Config) -> Config:
     """The resolved config, with what belongs to this process: its device, loop, folders and initial weights."""
     config = copy.deepcopy(resolved)
+    skip_formatting(config)
     config.update(hardware_settings(config, plan.hardware, plan.options))
     config.work_dir = str(plan.work_dir)
     config.train_dataloader.batch_size = plan.batch_size // plan.hardware.processes

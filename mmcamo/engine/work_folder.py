@@ -10,12 +10,12 @@ from mmengine.dist import is_main_process
 
 from mmcamo.console import say
 from mmcamo.engine import curves
-from mmcamo.engine.configs import as_text
 from mmcamo.engine.plan import TrainingPlan
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import read_checkpoint, save_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.outputs import Outputs
+from mmcamo.stack.config_text import as_text
 
 
 class WorkFolder:
