@@ -136,3 +136,21 @@ def write(path, content):
 
 def read(path):
     return json.loads(path.read_text())
+
+
+def own_config(path, model, text=""):
+    """Write a user's config that inherits a tiny model's, and return its path."""
+    from mmengine import DictAction
+
+    name, *settings = TINY[model]
+    tree = {}
+    for key, value in (each.split("=") for each in settings):
+        *parents, last = key.split(".")
+        node = tree
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[last] = DictAction._parse_iterable(value)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (path.parent / "tiny_base.py").write_text(f"_base_ = 'mmcamo::{name}'\nmodel = {tree['model']}\n")
+    path.write_text(f"_base_ = 'tiny_base.py'\n{text}\n")
+    return path

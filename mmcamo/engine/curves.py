@@ -19,8 +19,8 @@ from mmengine.runner import Runner
 
 from mmcamo.console import printable
 from mmcamo.outputs import Outputs
+from mmcamo.scoring.measure_names import LOWER_IS_BETTER
 
-LOWER_IS_BETTER = ("MAE", "false_alarm_rate")  # INTERIM
 FILE_NAME = "curves.png"
 _HEADLINE = ("S", "wF", "Dice", "MAE", "AP", "AP50", "AP75", "mIoU", "segm_mAP")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # told apart by the colour-blind too

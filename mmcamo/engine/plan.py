@@ -17,7 +17,8 @@ from mmcamo.engine.optimisers import training_type
 from mmcamo.engine.options import Options
 from mmcamo.engine.resuming import Checkpoint
 from mmcamo.engine.schedule import Schedule, has_stock_loop, plan_schedule
-from mmcamo.errors import UserError
+from mmcamo.errors import UserError, first_few
+from mmcamo.model import builtin
 from mmcamo.model.warm_start import WarmStart
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope
@@ -124,9 +125,10 @@ def _initial_weights(config: Config, options: Options) -> str | None:
     if options.init is not None:
         return None if str(options.init) == "none" else str(options.init)
     name = config.get("load_from")
-    if not name or (not options.pretrained and not Path(name).is_file()):
+    if not name:
         return None
-    return str(name)
+    is_download = "://" in name or (name in builtin.NAMES and not Path(name).is_file())
+    return None if is_download and not options.pretrained else str(name)
 
 
 def _total_batch_size(config: Config, task: Task, options: Options, hardware: Hardware) -> int:
@@ -141,13 +143,19 @@ def _total_batch_size(config: Config, task: Task, options: Options, hardware: Ha
 
 
 def _classes(config: Config, task: Task, data: RunData) -> list[str]:
+    """The data's classes, unless the config's dataset names its own."""
     if data.train:
         found = task.class_names(data.train)
-        named = [list(each["classes"]) for each in our_datasets(config.train_dataloader, task) if each.get("classes")]
-        if named and len(named[0]) > 1 and (lacking := [name for name in found if name not in named[0]]):
-            problem = f"the data has the class {lacking[0]!r}, which the config's `classes` lacks"
+        named = next(
+            (each["classes"] for each in our_datasets(config.train_dataloader, task) if each.get("classes")), found
+        )
+        lacking = [name for name in found if name not in named]
+        if lacking and len(named) > 1:
+            problem = f"the data has the class {first_few(lacking)}, which the config's `classes` lacks"
             raise UserError(problem, "Add it there, or leave `classes` out to take the data's.")
-        return named[0] if named else found
+        if lacking:
+            data.notes.append(f"the config's `classes` has {first_few(found)} learnt as the one class {named[0]}")
+        return list(named)
     if not task.needs_instances:
         return task.class_names([])
     dataset = _build(DATASETS, {**inner_datasets(config.train_dataloader)[0], "lazy_init": True}, task)

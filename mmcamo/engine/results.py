@@ -14,6 +14,7 @@ from mmcamo.data.sets import ImageSet
 from mmcamo.engine.configs import registered_class
 from mmcamo.errors import UserError
 from mmcamo.outputs import Outputs
+from mmcamo.scoring.tested import planned_comparisons, planned_predictions
 from mmcamo.stack.config_tree import nodes
 from mmcamo.tasks import Task
 
@@ -60,13 +61,11 @@ def picture_settings(config: Config, evaluator_key: str, task: Task, show_dir: P
 
 
 def prediction_files(folder: Path, sets: list[ImageSet], task: Task) -> list[Path]:
-    if task.gives_probabilities:
-        return [folder / each.name / f"{sample.name}.png" for each in sets for sample in each.samples]
-    return [folder / f"{each.name}.json" for each in sets]
+    return [path for image_set in sets for path in planned_predictions(folder, image_set, task.needs_instances)]
 
 
 def picture_files(folder: Path, sets: list[ImageSet]) -> list[Path]:
-    return [folder / each.name / f"{sample.name}.jpg" for each in sets for sample in each.samples]
+    return [path for image_set in sets for path in planned_comparisons(folder, image_set)]
 
 
 @contextmanager

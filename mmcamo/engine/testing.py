@@ -1,7 +1,6 @@
 """Test: what `mim test mmcamo` does."""
 
 import copy
-import json
 import math
 import os
 from contextlib import ExitStack
@@ -27,8 +26,9 @@ from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.nn.precision import autocast, mixed_type
 from mmcamo.outputs import OutputFile, Outputs
-from mmcamo.scoring.report import write_report
-from mmcamo.scoring.results import Scores
+from mmcamo.scoring.classes import match_classes
+from mmcamo.scoring.report import check_report, write_report
+from mmcamo.scoring.results import Scores, looks_like_old_scores
 from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope
@@ -39,18 +39,6 @@ _ONLY_FOR_TRAINING = (
     *("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "load_from"),
     *("val_dataloader", "val_cfg", "val_evaluator"),
 )
-
-
-def match_classes(classes: Any, image_set: Any) -> str | None:  # INTERIM
-    unknown = [name for name in image_set.categories if name not in classes]
-    if image_set.kind != "COCO" or not unknown or len(classes) == len(image_set.categories) == 1:
-        return None
-    if len(unknown) < len(image_set.categories):
-        return f"the model does not know {', '.join(unknown)} of {image_set.name}: they count as missed"
-    if len(classes) == 1:
-        return f"the model has one class, so the classes of {image_set.name} are scored as one"
-    problem = f"the model finds {', '.join(classes)}, but {image_set.source} has {', '.join(unknown)}"
-    raise UserError(problem, "Classes are matched by name: rename the categories in that file.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +60,8 @@ def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
         plan = plan_testing(options)
         config, notes = testing_config(plan)
     score_files = _score_files(plan)
+    if options.report:
+        check_report(options.report, _inputs(plan))
     say(plan.hardware.describe(plan.dtype), "Device")
     say_data(plan.data)
     for note in notes:
@@ -122,7 +112,9 @@ def plan_testing(options: Options) -> TestingPlan:
     if spec and (others := spec.training.get(UNKNOWN_PHOTOS)):
         data.notes.append(f"the model was also trained on {others}; it is not known whether any of them is scored here")
     if spec and task.needs_instances:
-        data.notes += [note for each in data.test if (note := match_classes(spec.classes, each))]
+        for image_set in data.test:
+            if image_set.categories.keys() != {"object"}:  # instance masks name no class
+                data.notes += match_classes(spec.classes, image_set.categories, image_set.name).notes
     model_id = f"{model.fingerprint()} at size {input_size(config)}{', mirrored' if options.tta else ''}"
     dtype = mixed_type(hardware.device) if options.amp else torch.float32
     return TestingPlan(options, config, task, model, _work_dir(config, options), hardware, dtype, data, model_id)
@@ -167,7 +159,8 @@ def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
         for dataset in our_datasets(config.test_dataloader, task):
             dataset["classes"] = list(spec.classes)
 
-    # INTERIM model_id
+    for metric in results.our_metrics(config.test_evaluator, task):
+        metric["made_by"] = plan.model_id
     if options.out:
         config.update(results.prediction_settings(config, task, options.out))
     if options.show_dir:
@@ -186,18 +179,7 @@ def _score_files(plan: TestingPlan) -> list[OutputFile]:
     names, model = ["metrics.json"], Path(plan.model.name)
     if model.stem != "model" and not plan.options.work_dir:
         names.append(f"{model.stem}.metrics.json")
-    return [OutputFile(plan.work_dir / name, "scores", _inputs(plan), _looks_like_scores) for name in names]
-
-
-def _looks_like_scores(path: Path) -> bool:
-    """Whether a file is as release 0.1.0 wrote metrics.json."""
-    try:
-        text = path.read_text()
-        by_set = json.loads(text)
-        has_scores = all(isinstance(value, int | float | None) for each in by_set.values() for value in each.values())
-    except (ValueError, AttributeError):
-        return False
-    return has_scores and text == json.dumps(by_set, indent=1) + "\n"
+    return [OutputFile(plan.work_dir / name, "scores", _inputs(plan), looks_like_old_scores) for name in names]
 
 
 def _inputs(plan: TestingPlan) -> list[Path | None]:
@@ -219,7 +201,7 @@ def _by_set(runner: CamoRunner, flat_metrics: dict[str, Any]) -> tuple[Metrics, 
     ours = [metric for metric in runner.test_evaluator.metrics if hasattr(metric, "sets")]
     sets = {name: scores for metric in ours for name, scores in metric.sets.items()}
     metrics: Metrics = {name: dict(scores.summary()) for name, scores in sets.items()}
-    over_all_sets = {measure for metric in ours for measure in getattr(metric, "measures", ())}
+    over_all_sets = {measure for metric in ours for measure in metric.measures}
     for key, value in numbers_in(flat_metrics).items():
         if key not in over_all_sets:
             set_name, _, measure = key.rpartition("/")

@@ -8,11 +8,11 @@ from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmcamo.engine.curves import LOWER_IS_BETTER
 from mmcamo.engine.data import Source, our_datasets
 from mmcamo.engine.plan import TrainingPlan
 from mmcamo.engine.results import our_metrics
 from mmcamo.errors import UserError
+from mmcamo.scoring.measure_names import LOWER_IS_BETTER
 from mmcamo.stack.config_tree import nodes, unscoped_type
 
 

@@ -39,5 +39,6 @@ def describe_error(error: BaseException) -> str:
     text = f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"
     if isinstance(error, SyntaxError) or not frames:  # a syntax error names its place itself
         return text
-    frame = (own_frames or frames)[-1]
-    return f"{text} ({frame.filename}, line {frame.lineno})"
+    if own_frames:
+        return f"{text} ({own_frames[-1].filename}, line {own_frames[-1].lineno})"
+    return f"{text} (in {Path(*Path(frames[-1].filename).parts[-2:])})"

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import CONFIGS, mmcamo, read, save
+from helpers import CONFIGS, blob, mmcamo, photo, read, save, white
 from PIL import Image
 
 from mmcamo import Predictor
@@ -42,10 +42,12 @@ def test_testing_evaluating_and_predicting_agree(dpsnet, scenes, tmp_path):
     assert Image.open(tmp_path / "maps/other/scene-000.png").size == (100, 98)
     assert len(list((tmp_path / "show").rglob("*.jpg"))) == 37
     assert read(tmp_path / "report/metrics.json") == metrics
+    rows = (tmp_path / "report/images.csv").read_text()
+    assert "dpsnet_r18" in rows and "dpsnet_pvt" not in rows
 
     assert mmcamo("evaluate", tmp_path / "maps", data, "--json", tmp_path / "saved.json", "--jobs", 1) == 0
     for name, saved in read(tmp_path / "saved.json").items():
-        assert [saved[key] for key in PROTOCOL] == pytest.approx([metrics[name][key] for key in PROTOCOL], abs=1e-9)
+        assert saved == pytest.approx(metrics[name], abs=1e-9)
 
     assert (
         mmcamo("predict", dpsnet, data / "test/generated/images", "--out", tmp_path / "out", "--precision", "float32")
@@ -93,3 +95,40 @@ def test_unsplit_folder_is_tested_on_what_the_model_has_not_seen(dpsnet, scenes,
 def test_config_of_the_other_model_is_refused(dcnet, scenes, tmp_path, capsys):
     assert mmcamo("test", "dpsnet_r18.py", dcnet, "--data", scenes, "--work-dir", tmp_path) == 1
     assert "is an mmdet model" in capsys.readouterr().err
+
+
+def test_scores_go_beside_each_model(dpsnet, scenes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("seed0", "seed1"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(dpsnet, "seed0")
+    shutil.copy(dpsnet.with_name("iter_50.pth"), "seed1/early.pth")
+    for model in ("seed0/model.pth", "seed1/early.pth"):
+        assert mmcamo("test", "dpsnet_r18.py", model, "--data", scenes) == 0
+    first, second = read(tmp_path / "seed0/metrics.json"), read(tmp_path / "seed1/metrics.json")
+    assert first["generated"]["images"] == 5 and first != second
+    assert read(tmp_path / "seed1/early.metrics.json") == second
+    assert not (tmp_path / "work_dirs").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "folder", "file"),
+    [
+        ("--out", "data/masks", "data/masks/test/crabs/0.png"),
+        ("--show-dir", "data/images", "data/images/test/crabs/0.jpg"),
+        ("--work-dir", "paper", "paper/metrics.json"),
+        ("--report", "paper", "paper/metrics.json"),
+    ],
+)
+def test_no_output_replaces_a_users_file(option, folder, file, dpsnet, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for index, split in enumerate(("train", "test")):
+        save(tmp_path / f"data/images/{split}/crabs/0.jpg", photo(index))
+        save(tmp_path / f"data/masks/{split}/crabs/0.png", white(blob()))
+    (tmp_path / "paper").mkdir()
+    (tmp_path / "paper/metrics.json").write_text("my notes")
+    before = (tmp_path / file).read_bytes()
+    assert mmcamo("test", "dpsnet_r18.py", dpsnet, "--work-dir", "work", option, folder) == 1
+    said = capsys.readouterr()
+    assert f"will not write {file}" in said.err and "Model" not in said.out
+    assert (tmp_path / file).read_bytes() == before
