@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mmcamo.data import rle
-from mmcamo.data.drawing import overlay
+from mmcamo.data.drawing import COLOURS, paint
 from mmcamo.data.images import plain_name, read_image
 from mmcamo.data.labels import read_labels
 from mmcamo.data.resizing import fitted_shape, resize_labels, resize_photo
@@ -161,4 +161,8 @@ def _panels(results: Results, choice: Choice) -> list[np.ndarray | None]:
 
 
 def _outlined(photo: np.ndarray, masks: list[rle.Rle]) -> np.ndarray:
-    return overlay(photo, (resize_labels(rle.decode(mask), photo.shape) for mask in masks))
+    """Strong colours on a dimmed photo, so that they show in a small print."""
+    canvas = np.ascontiguousarray(photo // 2)
+    for index, mask in enumerate(masks):
+        paint(canvas, resize_labels(rle.decode(mask), photo.shape), COLOURS[index % len(COLOURS)], strength=0.8)
+    return canvas

@@ -5,6 +5,7 @@ import pytest
 from helpers import coco, mmcamo, photo, read, save, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from mmcamo.data import rle
 from mmcamo.data.labels import Instance
@@ -144,3 +145,14 @@ def test_images_match_by_their_paths(ap):
     results["annotations"] = [{**row, "image_id": 1 - row["image_id"]} for row in results["annotations"]]
     assert ap(truth, results) == 1
     assert "1 of 2 images of d are not among" in ap(truth, scored(coco(["siteA/001.jpg"])))
+
+
+def test_figure_colours_the_instances_that_are_sure(ap, tmp_path):
+    truth = coco(NAMES[:1])
+    ap(truth, [])
+    for method, score in (("sure", 0.6), ("unsure", 0.4)):
+        write(tmp_path / f"methods/{method}.json", scored(truth, score=score))
+    assert mmcamo("figure", tmp_path / "methods", tmp_path / "d", "--out", tmp_path / "figure.png") == 0
+    picture = np.asarray(Image.open(tmp_path / "figure.png").convert("RGB")).astype(int)
+    true, sure, unsure = picture[-180, picture.shape[1] * np.array([5, 9, 13]) // 16]
+    assert np.abs(true - sure).max() < 10 < 50 < np.abs(true - unsure).max()
