@@ -107,7 +107,7 @@ class SpecHook(Hook):
         self.validation: tuple[int, dict[str, float]] = (0, {})  # the latest step and its scores
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
-        self.validation = runner.iter, headline(numbers_in(metrics))
+        self.validation = runner.iter, numbers_in(metrics)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint[KEY] = self.spec_at(checkpoint["meta"]["iter"]).stored()

@@ -18,7 +18,7 @@ from mmcamo.engine.options import Options
 from mmcamo.engine.resuming import Checkpoint
 from mmcamo.engine.schedule import Schedule, has_stock_loop, plan_schedule
 from mmcamo.errors import UserError, first_few
-from mmcamo.model import builtin
+from mmcamo.model.file import is_built_in
 from mmcamo.model.warm_start import WarmStart
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope
@@ -127,7 +127,7 @@ def _initial_weights(config: Config, options: Options) -> str | None:
     name = config.get("load_from")
     if not name:
         return None
-    is_download = "://" in name or (name in builtin.NAMES and not Path(name).is_file())
+    is_download = "://" in name or is_built_in(name)
     return None if is_download and not options.pretrained else str(name)
 
 

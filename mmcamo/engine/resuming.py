@@ -37,7 +37,7 @@ class Checkpoint:
 def checkpoint_to_resume(config: Config, folder: Path, resume: str | None) -> Checkpoint | None:
     """The last whole checkpoint, or None for a fresh start. Refuses a start that would replace a model."""
     saved = _checkpoints_of(config, folder)
-    has_model = bool(saved) or (folder / "model.pth").exists()
+    has_model = bool(saved) or any(any(folder.glob(name)) for name in ("model.pth", "best_*_[0-9]*.pth"))
     if resume is None:
         if has_model:
             raise UserError(f"{folder} already holds a trained model", f"{_ELSEWHERE}, or continue with --resume.")

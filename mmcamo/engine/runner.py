@@ -173,10 +173,13 @@ def say_data(data: RunData) -> None:
         say(note, "Note")
 
 
+def parameter_count(model: nn.Module) -> str:
+    return f"{sum(parameter.numel() for parameter in model.parameters()) / 1e6:.1f}M"
+
+
 def say_model(runner: CamoRunner, spec: ModelSpec | None, size: int | None) -> None:
     model = runner.bare_model
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    facts = [spec.description() if spec else type(model).__name__, f"{parameters / 1e6:.1f}M parameters"]
+    facts = [spec.description() if spec else type(model).__name__, f"{parameter_count(model)} parameters"]
     if size:
         facts.append(f"size {size}")
     say(", ".join([*facts, *task_for_scope(runner.cfg.default_scope).summary(model)]), "Model")

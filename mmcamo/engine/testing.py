@@ -21,6 +21,7 @@ from mmcamo.engine.hardware import Hardware, hardware_settings, start_hardware
 from mmcamo.engine.options import Options
 from mmcamo.engine.plan import UNKNOWN_PHOTOS
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
+from mmcamo.engine.work_folder import add_scores_to_card
 from mmcamo.errors import UserError
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
@@ -81,10 +82,12 @@ def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
             flat_metrics = runner.with_progress(runner.test)
 
     metrics, sets = _by_set(runner, flat_metrics)
+    saved = [*(file.path for file in score_files), options.out, options.show_dir]
     if is_main_process():
         for file in score_files:
             file.write_json(metrics)
-    saved = [*(file.path for file in score_files), options.out, options.show_dir]
+        if _is_plain_test(plan):
+            saved.append(add_scores_to_card(plan.model, metrics))
     say(", ".join(str(path) for path in saved if path), "Saved")
     if options.report and sets:
         say(str(write_report({_method_name(plan): sets}, options.report)), "Report")
@@ -166,6 +169,13 @@ def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
     if options.show_dir:
         config.update(results.picture_settings(config, "test_evaluator", task, options.show_dir))
     return config, notes
+
+
+def _is_plain_test(plan: TestingPlan) -> bool:
+    """Whether the scores are those of the model as it was saved, and are kept beside it."""
+    options = plan.options
+    is_changed = options.tta or options.size or any(key.startswith("model.") for key in options.cfg_options)
+    return not is_changed and plan.work_dir.resolve() == Path(plan.model.name).resolve().parent
 
 
 def _method_name(plan: TestingPlan) -> str:

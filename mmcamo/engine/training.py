@@ -13,15 +13,17 @@ from mmcamo.engine.curves import CurvesHook, History
 from mmcamo.engine.hooks import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
 from mmcamo.engine.options import Options
 from mmcamo.engine.plan import UNKNOWN_PHOTOS, TrainingPlan, plan_training
-from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
+from mmcamo.engine.runner import CamoRunner, blaming_the_config, parameter_count, say_data, say_model
 from mmcamo.engine.training_config import resolved_config, runner_config
 from mmcamo.engine.watched_scores import WatchedScoresHook, best_checkpoints, refuse_unsound_watching, watched_scores
 from mmcamo.engine.work_folder import WorkFolder
 from mmcamo.errors import counted
+from mmcamo.model.downloads import TIMM_TYPES
 from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.precision import autocast, type_name
 from mmcamo.outputs import Outputs
 from mmcamo.stack.checkpoints import PlainCheckpointHook
+from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
 
 
 def train(options: Options, same_run_only: bool = False) -> Path:
@@ -38,7 +40,8 @@ def train(options: Options, same_run_only: bool = False) -> Path:
     with folder.claimed(), _picture_folder(plan):
         with blaming_the_config(options.config):
             runner = CamoRunner.from_cfg(config)
-        spec.training["seed"] = runner.seed  # drawn just now, if the config has none
+        # The seed was drawn just now if the config has none.
+        spec.training.update(seed=runner.seed, parameters=parameter_count(runner.bare_model))
         say_model(runner, spec, spec.size)
         with blaming_the_config(options.config, runner):
             trained_spec = _run(runner, plan, spec, resolved, folder)
@@ -59,24 +62,33 @@ def _spec(plan: TrainingPlan, resolved: Config) -> ModelSpec:
 
 def _record(plan: TrainingPlan) -> dict[str, Any]:
     """How the model was trained, for `mmcamo info` and the model card."""
-    if plan.checkpoint and plan.checkpoint.model.spec:
-        start = plan.checkpoint.model.spec.training.get("started from")
-    elif plan.warm_start or plan.weights_url:
-        start = Path(plan.warm_start.name if plan.warm_start else str(plan.weights_url)).name
-    else:
-        start = "the config's pretrained weights, if any" if plan.options.pretrained else "random weights"
+    parent = plan.checkpoint.model if plan.checkpoint else plan.warm_start
+    earlier = parent.spec.training if parent and parent.spec else {}
     optimizer = plan.written.optim_wrapper.get("optimizer", {})
     record = {
         "config": Path(plan.written.filename).name,
         "data": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.train],
         UNKNOWN_PHOTOS: plan.unknown_photos,
         "validated on": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.val],
-        "started from": start,
+        "started from": earlier.get("started from") if plan.checkpoint else _start(plan),
+        "terms": earlier.get("terms"),
         "batch size": plan.batch_size,
         "optimiser": ", ".join(f"{value}" if key == "type" else f"{key} {value}" for key, value in optimizer.items()),
         "precision": type_name(plan.dtype),
     }
     return {key: value for key, value in record.items() if value}
+
+
+def _start(plan: TrainingPlan) -> str:
+    if plan.warm_start or plan.weights_url:
+        return Path(plan.warm_start.name if plan.warm_start else str(plan.weights_url)).name
+    model = plan.written.model
+    sources = [each.get("checkpoint") for each in nodes_of_type(model, "Pretrained")]
+    for node in nodes(model):
+        pretrained = node.get("pretrained", unscoped_type(node) in TIMM_TYPES)
+        sources.append(node.get("model_name") if pretrained is True else pretrained)
+    names = [Path(source).name for source in sources if isinstance(source, str)]
+    return f"the pretrained {' and '.join(names)}" if names and plan.downloads else "random weights"
 
 
 def _say_plan(plan: TrainingPlan, spec: ModelSpec) -> None:

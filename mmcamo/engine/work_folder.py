@@ -11,11 +11,14 @@ from mmengine.dist import is_main_process
 from mmcamo.console import say
 from mmcamo.engine import curves
 from mmcamo.engine.plan import TrainingPlan
+from mmcamo.model.card import CARD, Scores, card_text
 from mmcamo.model.downloads import turn_off_downloads
-from mmcamo.model.file import read_checkpoint, save_model
+from mmcamo.model.file import SavedModel, read_checkpoint, save_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.outputs import Outputs
 from mmcamo.stack.config_text import as_text
+
+KIND = "training run"
 
 
 class WorkFolder:
@@ -23,7 +26,7 @@ class WorkFolder:
         self.plan, self.path = plan, plan.work_dir
         self.model_file = self.path / "model.pth"
         inputs = [Path(plan.written.filename), Path(plan.warm_start.name) if plan.warm_start else None]
-        self.outputs = Outputs(self.path, "training run", inputs, from_release=self._is_from_release)
+        self.outputs = Outputs(self.path, KIND, inputs, from_release=self._is_from_release)
 
     def _is_from_release(self, path: Path) -> bool:
         """Release 0.1.0 kept no record of the model and the config that it left at the end of a run."""
@@ -40,7 +43,7 @@ class WorkFolder:
             yield
             return
         with self.outputs.claimed([self.model_file]):
-            for name in ("config.py", curves.FILE_NAME):
+            for name in ("config.py", curves.FILE_NAME, CARD):
                 if objection := self.outputs.objection(self.path / name):
                     say(f"{self.path / name} {objection}, so it is kept as it is", "Note")
             yield
@@ -56,5 +59,18 @@ class WorkFolder:
                 break
         with self.outputs.writing(self.model_file) as scratch:
             save_model(scratch, last["state_dict"], spec, last["meta"].get("dataset_meta"))
+        if not self.outputs.objection(self.path / CARD):
+            self.outputs.write_text(self.path / CARD, card_text(spec))
         if self.plan.checkpoint and self.plan.checkpoint.step < last["meta"]["iter"]:
             Outputs(self.path, "scores").remove(self.path / "metrics.json")  # they are those of the shorter run
+
+
+def add_scores_to_card(model: SavedModel, scores: Scores) -> Path | None:
+    """Write a tested model's card again, if it is the untouched one that its training left."""
+    path = Path(model.name)
+    card, outputs = path.with_name(CARD), Outputs(path.parent, KIND)
+    is_its_card = path.name == "model.pth" and card.exists() and outputs.records.untouched(path)
+    if model.spec is None or not is_its_card or outputs.objection(card):
+        return None
+    outputs.write_text(card, card_text(model.spec, scores))
+    return card

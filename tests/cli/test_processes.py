@@ -80,7 +80,9 @@ def test_two_processes(model, scenes, tmp_path, request):
     test = ["test", config, request.getfixturevalue(model), "--data", scenes, "--device", "cpu", "--work-dir"]
     torchrun = ["torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2, "-m", "mmcamo"]
     threads = str(torch.get_num_threads())  # PyTorch's sums depend on it
-    run(*torchrun, *test, "two", cwd=tmp_path, OMP_NUM_THREADS=threads)
+    run(*torchrun, *test, "two", "--out", "maps", cwd=tmp_path, OMP_NUM_THREADS=threads)
+    assert not (tmp_path / ".dist_test").exists()  # two machines may share no folder
+    assert len(list((tmp_path / "maps").rglob("[!.]*.*"))) == {"dpsnet": 5, "dcnet": 1}[model]
     assert mmcamo(*test, tmp_path / "one") == 0
     assert read(tmp_path / "two/metrics.json") == read(tmp_path / "one/metrics.json")
 

@@ -177,7 +177,10 @@ def test_own_head_is_tested_through_the_configs_imports(project, capsys):
     assert mmcamo("test", "dpsnet_r18.py", "work/model.pth") == 1
     assert "MyHead" in capsys.readouterr().err
     assert mmcamo("test", "work/config.resolved.py", "work/model.pth") == 0
-    assert read(project / "work/metrics.json")["val"]["images"] == 5
+    scores, card = read(project / "work/metrics.json")["val"], (project / "work/model-card.md").read_text()
+    validation, test = card.split("## Validation scores")[1].split("## Test scores")
+    assert scores["images"] == 5 and f"MAE {scores['MAE']:.3f}" in validation and f"MAE {scores['MAE']:.3f}" in test
+    assert "train: 5 photos" in card and "random weights" in card
 
 
 def test_resume_refuses_other_data_and_another_seed(project, capsys):
