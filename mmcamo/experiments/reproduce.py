@@ -99,7 +99,8 @@ def reproduce(study: Study, options: Options, seeds: Sequence[int] = ()) -> Resu
         find_config(Path(config))  # a mistyped name should not show only after hours
     results: Results = {}
     # Seed by seed, so that a study which is cut short has every row.
-    for seed in seeds or [options.seed]:
+    run_seeds: Sequence[int | None] = seeds if seeds else [options.seed]
+    for seed in run_seeds:
         for row, (config, overrides) in study.rows.items():
             name = f"{row}/seed{seed}" if seeds else row
             say(f"\n{name}: {config}")

@@ -3,6 +3,7 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -16,7 +17,7 @@ from mmcamo.scoring.tables import one_line
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png", ".jpg", ".jpeg")
 # Publishers refuse Type 3 fonts; a name such as "$5" is no formula; the same figure gives the same file.
-PRINT_STYLE = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "mmcamo"}
+PRINT_STYLE: Any = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "mmcamo"}
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes tell the lines apart in grey.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
@@ -31,7 +32,7 @@ def check_figure_name(path: Path) -> None:
 def encode_figure(figure: Figure, suffix: str, dpi: int) -> bytes:
     """Call it, and make the figure, under `PRINT_STYLE`."""
     form = suffix.lower().removeprefix(".")
-    undated = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
+    undated: dict[str, Any] = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
     with warnings.catch_warnings(), io.BytesIO() as file:
         warnings.filterwarnings("ignore", "Glyph")  # a method's name may be in any script
         figure.savefig(file, format=form, dpi=dpi, **undated.get(form, {}))

@@ -27,7 +27,7 @@ class Evaluation:
 
     def inputs(self) -> list[Path]:
         """The files that are read."""
-        files = set()
+        files: set[Path] = set()
         for each in self.predictions:
             files.update((each.source.path, each.truth.source))
             files.update(path for sample in each.truth.samples for path in (sample.image, sample.mask) if path)
@@ -58,7 +58,9 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
     """Maps are scored where any fit the truth, and otherwise COCO results."""
     if not truth.exists() and not options.labels:
         raise UserError(f"there is no truth at {truth}", "Name a folder of masks, a dataset or a COCO file.")
-    saved, placed, sets = SavedPredictions(root), [], []
+    saved = SavedPredictions(root)
+    placed: list[Predictions] = []
+    sets: list[ImageSet] = []
     notes: list[str] = []
     instances = False
     if saved.has_maps:

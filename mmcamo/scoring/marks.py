@@ -95,16 +95,16 @@ def _answers(photos: list[_Photo], marks: list[Mark], table: Path, marks_file: P
         by_digest[digests.get(photo.output)].append(photo)
 
     answers: dict[str, bool] = {}
-    unknown = []
+    unknown: list[str] = []
     for mark in marks:
         places = [by_output.get(mark.output, []), by_file[mark.file], by_digest[mark.sha256]]
         places[0] = [photo for photo in places[0] if photo.file == mark.file or mark.sha256]
         if mark.sha256:  # another card's IMG_1.jpg is another photo
             places = [[each for each in place if digests.get(each.output) in (None, mark.sha256)] for place in places]
-        photo = next((place[0] for place in places if len(place) == 1), None)
-        if photo is None:
+        marked = next((place[0] for place in places if len(place) == 1), None)
+        if marked is None:
             unknown.append(mark.file)
-        elif answers.setdefault(photo.output, mark.mark != "no") != (mark.mark != "no"):
+        elif answers.setdefault(marked.output, mark.mark != "no") != (mark.mark != "no"):
             raise UserError(f"{marks_file} marks {mark.file} both yes and no", "Keep one row for each photo.")
     if unknown:
         problem = (
