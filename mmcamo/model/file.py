@@ -176,7 +176,10 @@ def weights_in(content: dict[str, Any], path: Path, key: str = "state_dict") -> 
 
 
 def _is_dense_tensor(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta
+    if not isinstance(value, Tensor) or value.layout != torch.strided or value.is_meta:
+        return False
+    # A view can repeat one stored number into a tensor of any size.
+    return value.numel() * value.element_size() <= value.untyped_storage().nbytes() + 2**20
 
 
 def fits(name: str, weights: Mapping[str, Tensor], state: Mapping[str, Tensor]) -> bool:

@@ -25,7 +25,7 @@ class SizeLimit(TorchFunctionMode):
 
     def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__()
-        # By storage, because a view can repeat one number into a tensor of any shape.
+        # By storage, because any number of tensors can share one.
         storages = {each.untyped_storage().data_ptr(): each.untyped_storage().nbytes() for each in weights}
         # Weights may be saved in half precision, and a layer may be made and then replaced.
         self.bytes_left = 4 * sum(storages.values()) + _SPARE_BYTES

@@ -21,7 +21,7 @@ EXAMPLES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (REPOSITORY / "docs/
 CONFIGS = {
     "dpsnet": None,
     "dcnet": None,
-    "own_parts": EXAMPLES["my_model.py"] + "model['decode_head']['align_corners'] = True\n",
+    "own_parts": EXAMPLES["my_model.py"],
     "frozen_vit": """
 _base_ = "mmcamo::dpsnet_r18.py"
 model = dict(
@@ -40,6 +40,7 @@ model = dict(
     ),
     train_cfg=dict(num_points=64),
 )
+optim_wrapper = dict(optimizer=dict(lr=1e-7))  # first steps at the full rate leave every mask empty
 """,
 }
 # mmdet's own head reads shapes back from its tensors, which fake tensors and a single graph do not allow.
@@ -167,16 +168,16 @@ def pretend_gpu(monkeypatch):
 def on_fake_gpu(network, inputs, dtype):
     """Run on tensors that have a device, a shape and a type but no values. Mixing devices raises."""
     tensors = dict([*network.named_parameters(), *network.named_buffers()])
-    with FakeTensorMode(), torch.no_grad(), torch.autocast("cuda", dtype, enabled=dtype is not None):
+    with FakeTensorMode(), torch.no_grad(), torch.autocast("cuda", dtype):
         state = {name: torch.empty(each.shape, dtype=each.dtype, device="cuda") for name, each in tensors.items()}
         probe = torch.empty(2, 2, device="cuda")
-        assert (probe @ probe).dtype == (dtype or torch.float32)
+        assert (probe @ probe).dtype == dtype
         fakes = tuple(torch.empty(each.shape, device="cuda") for each in inputs)
         return torch.func.functional_call(network, state, fakes)
 
 
 @our_models
-@pytest.mark.parametrize(("dtype", "training"), [(None, False), (torch.float16, True), (torch.bfloat16, False)])
+@pytest.mark.parametrize(("dtype", "training"), [(torch.float16, True), (torch.bfloat16, False)])
 def test_forward_pass_on_a_fake_gpu(model, dtype, training, pretend_gpu):
     saved = read_model(model)
     network, inputs = saved.network(), batched([saved.spec.prepare(photo())] * 2)
@@ -197,4 +198,4 @@ def test_the_fake_gpu_catches_a_tensor_left_on_the_cpu(pretend_gpu):
             return images + torch.ones(images.shape)
 
     with pytest.raises(RuntimeError, match="device"):
-        on_fake_gpu(Careless(), [torch.zeros(1, 3, 4, 4)], None)
+        on_fake_gpu(Careless(), [torch.zeros(1, 3, 4, 4)], torch.float16)

@@ -105,6 +105,7 @@ def test_resuming_runs_no_text(scenes, tmp_path):
         (spec(value_range=(9, 1)), "damaged"),
         (spec(imports=["x; rm -r ."]), "damaged"),
         (lambda content: content["mmcamo"]["model"]["data_preprocessor"].update(mean=[1, 2]), "damaged"),
+        (lambda content: content["state_dict"].update(x=torch.ones(1).expand(10**6, 10**6)), "no weights"),
         (lambda content: content.pop("mmcamo"), "does not describe"),
     ],
 )
@@ -129,9 +130,9 @@ def test_truncated(tmp_path, kept):
     ],
 )
 def test_a_small_file_builds_no_large_model(tmp_path, scenes, change, capsys):
-    # One number, seen as a trillion.
-    weights = lambda content: content.update(state_dict={"x": torch.zeros(1).expand(10**6, 10**6)})  # noqa: E731
-    path = changed(SMALL, tmp_path / "model.pth", change, weights)
+    path = changed(
+        SMALL, tmp_path / "model.pth", change, lambda content: content.update(state_dict={"x": torch.ones(1)})
+    )
     assert mmcamo("predict", path, scenes, "--out", tmp_path / "out") == 1
     assert mmcamo("test", "dpsnet_r18.py", path, "--data", scenes, "--work-dir", tmp_path) == 1
     assert capsys.readouterr().err.count("far larger") == 2

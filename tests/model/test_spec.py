@@ -3,8 +3,10 @@ import pytest
 import torch
 from helpers import CONFIGS, mmcamo, photo, save, tiny_config
 from mmengine import Config
+from mmseg.structures import SegDataSample
 
 from mmcamo import Predictor, UserError
+from mmcamo.data.resizing import resize_photo
 from mmcamo.model.file import save_model
 from mmcamo.model.spec import ModelSpec
 
@@ -73,11 +75,14 @@ def test_predicting_follows_the_models_own_settings(tmp_path):
         "dpsnet",
         *("model.data_preprocessor.bgr_to_rgb=False", "model.data_preprocessor.mean=[10.0,90.0,200.0]"),
         *("model.test_cfg.mode=slide", "model.test_cfg.crop_size=(40,40)", "model.test_cfg.stride=(24,24)"),
+        "model.decode_head.align_corners=True",
         pipeline=[LOAD, resize(64), PACK],
     )
     path, model = saved(spec, tmp_path)
-    rgb = photo(shape=(64, 64))
-    (sample,) = model.test_step({"inputs": [torch.tensor(rgb[..., ::-1].copy()).permute(2, 0, 1)]})
+    rgb = photo(shape=(90, 70))
+    bgr = torch.tensor(resize_photo(rgb, (64, 64))).flip(2).permute(2, 0, 1)
+    shapes = SegDataSample(metainfo={"img_shape": (64, 64), "ori_shape": (90, 70)})
+    (sample,) = model.test_step({"inputs": [bgr], "data_samples": [shapes]})
     expected = sample.seg_logits.data[0]
     assert expected.std() > 1e-4
     np.testing.assert_allclose(Predictor(path, "cpu", "float32")(rgb).probabilities, expected, atol=2e-6)
