@@ -15,7 +15,8 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from mmcamo.errors import UserError
-from mmcamo.files import replacing, write_text
+from mmcamo.files import replacing
+from mmcamo.outputs import Outputs
 from mmcamo.stack.config_tree import nodes
 from mmcamo.stack.plain_values import plain
 
@@ -65,11 +66,20 @@ class PlainCheckpointHook(CheckpointHook):
                     meta=meta,
                     by_epoch=self.by_epoch,
                 )
-            write_text(Path(runner.work_dir, "last_checkpoint"), self.last_ckpt)
         except OSError as error:
             remedy = "Earlier checkpoints are intact. Make room, then continue with --resume."
             raise UserError(f"cannot save {path}: {error.strerror or error}", remedy) from None
+        checkpoints = Outputs(path.parent, "training run")
+        checkpoints.adopt(path)
+        self._point_to(path, Path(runner.work_dir))
         if self.max_keep_ckpts > 0:
             saved = saved_steps(path.parent, self.filename_tmpl)
             for old in saved[: saved.index(path) + 1][: -self.max_keep_ckpts]:
-                old.unlink()
+                checkpoints.remove(old)  # only if we wrote it
+
+    def _point_to(self, checkpoint: Path, work_dir: Path) -> None:
+        """mmengine's own --resume reads this file. One without a record is ours if it names a checkpoint."""
+        pointer = work_dir / "last_checkpoint"
+        outputs = Outputs(work_dir, "training run", from_release=lambda path: path.read_bytes().endswith(b".pth"))
+        if not outputs.objection(pointer):
+            outputs.write_text(pointer, str(checkpoint))
