@@ -23,6 +23,8 @@ from mmcamo.engine.loop import StepLoop
 from mmcamo.errors import UserError
 from mmcamo.model.file import read_checkpoint
 from mmcamo.model.spec import ModelSpec
+from mmcamo.nn.precision import autocast
+from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import as_text
 from mmcamo.stack.user_modules import describe_error
 from mmcamo.tasks import task_for_scope
@@ -30,11 +32,21 @@ from mmcamo.tasks import task_for_scope
 
 class CamoRunner(Runner):
     data: RunData  # set before the run starts
+    loaded_meta: dict[str, Any]  # of the checkpoint that it resumed
     has_stepped = False  # whether a first batch has gone through
 
     @property
     def bare_model(self) -> Any:
         return getattr(self.model, "module", self.model)  # inside a distributed or a TTA wrapper
+
+    @property
+    def saver(self) -> PlainCheckpointHook:
+        return next(hook for hook in self.hooks if isinstance(hook, PlainCheckpointHook))
+
+    def autocast_step(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
+        """Run "val_step" or "test_step" in mixed precision. Their loops turn off any autocast around them."""
+        if dtype != torch.float32:
+            setattr(self.model, name, autocast(device, dtype)(getattr(self.model, name)))
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -90,18 +102,27 @@ class CamoRunner(Runner):
             self._resume_and_replay_schedule(filename)
         else:
             super().resume(filename)
-        # mmengine deletes the last best checkpoint by its stored path. That must lie beside this one, even if the
-        # folder is a copy or the file a stranger's.
-        for key, path in list(self.message_hub.runtime_info.items()):
-            if key.startswith("best_ckpt"):
-                beside = Path(filename).resolve().with_name(f"best_{Path(str(path)).name.removeprefix('best_')}")
-                is_ours = beside.is_file() and beside.parent == self._checkpoint_folder()
-                self.message_hub.update_info(key, str(beside) if is_ours else None)
+        self._find_best_checkpoints(Path(filename).resolve().parent)
+        self.saver.last_ckpt = filename
         say(f"from {filename}, step {self.iter}", "Resume")
 
-    def _checkpoint_folder(self) -> Path:
-        out_dir = self.cfg.default_hooks.checkpoint.get("out_dir")
-        return Path(out_dir, Path(self.work_dir).name).resolve() if out_dir else Path(self.work_dir).resolve()
+    def _find_best_checkpoints(self, resumed_from: Path) -> None:
+        """mmengine deletes a surpassed best checkpoint by its stored path, which must therefore be this run's own.
+
+        In a copied folder or a stranger's checkpoint, that path could lead anywhere.
+        """
+        own_folder = Path(self.work_dir)
+        if self.saver.out_dir:
+            own_folder = Path(self.saver.out_dir, own_folder.name)
+        for key, stored in list(self.message_hub.runtime_info.items()):
+            if not key.startswith("best_ckpt"):
+                continue
+            best = own_folder.resolve() / Path(str(stored)).name
+            if best.parent == resumed_from and best.name.startswith("best_") and best.is_file():
+                self.message_hub.update_info(key, str(best))
+            else:  # the search for the best starts anew
+                self.message_hub.pop_info(key)
+                self.message_hub.pop_info(key.replace("best_ckpt", "best_score", 1))
 
     def _resume_and_replay_schedule(self, filename: str) -> None:
         """Replayed rather than restored, so that the rate is right also when the run has been lengthened."""

@@ -25,7 +25,7 @@ from mmcamo.engine.work_folder import add_scores_to_card
 from mmcamo.errors import UserError
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
-from mmcamo.nn.precision import autocast, mixed_type
+from mmcamo.nn.precision import mixed_type
 from mmcamo.outputs import OutputFile, Outputs
 from mmcamo.scoring.classes import match_classes
 from mmcamo.scoring.report import check_report, write_report
@@ -76,8 +76,7 @@ def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
         say_model(runner, plan.model.spec, input_size(config))
         runner.data = plan.data
         runner._maybe_compile("test_step")
-        # Around the step itself, because the test loop turns autocast off.
-        runner.model.test_step = autocast(plan.hardware.device, plan.dtype)(runner.model.test_step)
+        runner.autocast_step("test_step", plan.hardware.device, plan.dtype)
         with blaming_the_config(options.config, runner):
             flat_metrics = runner.with_progress(runner.test)
 
@@ -114,6 +113,8 @@ def plan_testing(options: Options) -> TestingPlan:
     data = find_test_data(config, task, spec.trained_on if spec else None)
     if spec and (others := spec.training.get(UNKNOWN_PHOTOS)):
         data.notes.append(f"the model was also trained on {others}; it is not known whether any of them is scored here")
+    if Path(model.name).name.startswith("best_") and all(image_set.split != "test" for image_set in data.test):
+        data.notes.append("if these are the validation photos that chose this checkpoint, its scores here flatter it")
     if spec and task.needs_instances:
         for image_set in data.test:
             if image_set.categories.keys() != {"object"}:  # instance masks name no class

@@ -20,9 +20,8 @@ from mmcamo.engine.work_folder import WorkFolder
 from mmcamo.errors import counted
 from mmcamo.model.downloads import TIMM_TYPES
 from mmcamo.model.spec import ModelSpec
-from mmcamo.nn.precision import autocast, type_name
+from mmcamo.nn.precision import type_name
 from mmcamo.outputs import Outputs
-from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
 
 
@@ -46,7 +45,7 @@ def train(options: Options, same_run_only: bool = False) -> Path:
         with blaming_the_config(options.config, runner):
             trained_spec = _run(runner, plan, spec, resolved, folder)
         if is_main_process():
-            folder.leave_model(_last_checkpoint(runner, plan), trained_spec, resolved)
+            folder.leave_model(Path(runner.saver.last_ckpt), trained_spec, resolved)
         barrier()
     for best in best_checkpoints(runner):
         say(best, "Best")
@@ -112,8 +111,7 @@ def _picture_folder(plan: TrainingPlan) -> AbstractContextManager[None]:
 def _run(runner: CamoRunner, plan: TrainingPlan, spec: ModelSpec, resolved: Config, folder: WorkFolder) -> ModelSpec:
     """Add our hooks to the config's, and train. Returns the spec of the last step's model."""
     runner.data = plan.data
-    # Around the step itself, because the validation loop turns autocast off.
-    runner.model.val_step = autocast(plan.hardware.device, plan.dtype)(runner.model.val_step)
+    runner.autocast_step("val_step", plan.hardware.device, plan.dtype)
     meta = {"started_with": resuming.started_with(plan.options), "photos": resuming.photos_record(plan.data)}
     spec_hook = SpecHook(spec, meta)
     curves = CurvesHook(History.of_checkpoint(plan.checkpoint.meta) if plan.checkpoint else History(), folder.outputs)
@@ -138,18 +136,6 @@ def _run(runner: CamoRunner, plan: TrainingPlan, spec: ModelSpec, resolved: Conf
         curves.draw(steps)
     if runner.iter < steps:  # a hook such as EarlyStoppingHook has ended the run
         say(f"the run was stopped early, at step {runner.iter}", "Note")
-        saver = _saver(runner)
-        position = {"epoch": runner.epoch, "iter": runner.iter}
-        saver._save_checkpoint_with_step(runner, position["epoch" if saver.by_epoch else "iter"], position)
+        number = runner.epoch if runner.saver.by_epoch else runner.iter
+        runner.saver._save_checkpoint_with_step(runner, number, {"epoch": runner.epoch, "iter": runner.iter})
     return spec_hook.spec_at(runner.iter)
-
-
-def _saver(runner: CamoRunner) -> PlainCheckpointHook:
-    return next(hook for hook in runner.hooks if isinstance(hook, PlainCheckpointHook))
-
-
-def _last_checkpoint(runner: CamoRunner, plan: TrainingPlan) -> Path:
-    if saved := _saver(runner).last_ckpt:
-        return Path(saved)
-    assert plan.checkpoint is not None, "only a run that resumed at its last step saves nothing"
-    return plan.checkpoint.path

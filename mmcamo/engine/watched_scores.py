@@ -95,5 +95,5 @@ def best_checkpoints(runner: Runner) -> list[str]:
     return [
         f"{path}, with {info[key.replace('best_ckpt', 'best_score', 1)]:.3f}"
         for key, path in info.items()
-        if key.startswith("best_ckpt") and path
+        if key.startswith("best_ckpt")
     ]
