@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from mmcamo.data.options import CHOICES, DatasetOptions
+from mmcamo.data.options import CHOICES, PATH_OPTIONS, DatasetOptions
 
 Commands = Any  # argparse does not name the type that add_subparsers returns
 
@@ -74,7 +75,12 @@ def add_training_data(parser: argparse.ArgumentParser) -> None:
 
 
 def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
-    return DatasetOptions.from_mapping(vars(arguments))
+    """With paths that hold from any folder, since a run remembers them. Others may lie below the dataset."""
+    paths = {
+        key: [Path(each).absolute() if Path(each).exists() else each for each in getattr(arguments, key, None) or ()]
+        for key in PATH_OPTIONS
+    }
+    return DatasetOptions.from_mapping({**vars(arguments), **paths})
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,28 @@ from mmcamo.data.copies import find_copies, perceptual_hash
 from mmcamo.data.drawing import overlay, sheet, thumbnail
 from mmcamo.data.images import read_image
 from mmcamo.data.labels import read_instances, read_labels
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.resizing import resize_labels
 from mmcamo.data.selection import Selection, select_for_training
-from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, DatasetOptions, Sample, benchmark_named
+from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
 from mmcamo.errors import UserError
 from mmcamo.parallel import in_threads
 
 
-def check(root: Path, reading: DatasetOptions, instances: bool = False) -> tuple[dict[str, Any], Selection]:
+def check(root: Path, options: DatasetOptions, instances: bool = False) -> tuple[dict[str, Any], Selection]:
     """The findings as plain data, and the sets that training would use."""
-    selection = select_for_training(root, reading, instances)
+    selection = select_for_training(root, options, instances)
     sets, notes = [], list(selection.notes)
     hashes: dict[bool, list[tuple[Sample, np.ndarray]]] = {True: [], False: []}
     for use in ("train", "val", "test"):
         for found in getattr(selection, use):
-            looks = list(track(in_threads(_look, found.samples), f"Measuring {found.name}", len(found.samples)))
+            looks = list(
+                track(
+                    in_threads(partial(_look, not found.unclear), found.samples),
+                    f"Measuring {found.name}",
+                    len(found.samples),
+                )
+            )
             pairs = zip(found.samples, looks, strict=True)
             hashes[use == "train"] += [(sample, look[0]) for sample, look in pairs if look[0] is not None]
             sets.append(_describe(found, use, [share for _, share in looks if share is not None]))
@@ -44,16 +53,19 @@ def check(root: Path, reading: DatasetOptions, instances: bool = False) -> tuple
         for copy in find_copies(*(np.array([each for _, each in group]) for group in (suspects, originals)))
     ]
     problems = [{"problem": each.problem, "remedy": each.remedy, "items": each.items} for each in selection.problems]
-    return {"root": str(root), "sets": sets, "problems": problems, "notes": notes, "copies": copies}, selection
+    unused = {reason: [str(path) for path in paths] for reason, paths in selection.unused().items()}
+    findings = {"root": str(root), "sets": sets, "problems": problems, "notes": notes, "copies": copies}
+    return {**findings, "files": {"used": len(selection.files()), "unused": unused}}, selection
 
 
-def _look(sample: Sample) -> tuple[np.ndarray | None, float | None]:
+def _look(measure: bool, sample: Sample) -> tuple[np.ndarray | None, float | None]:
     """A photo's hash and its object's share of it. What cannot be read is among the problems already."""
     signature = share = None
     with suppress(UserError):
-        signature = perceptual_hash(sample.image) if sample.image else None
-        labels = read_labels(sample)
-        share = np.count_nonzero(labels == 1) / labels.size
+        signature = perceptual_hash(sample.image, sample.value_range) if sample.image else None
+        if measure:
+            labels = read_labels(sample)
+            share = np.count_nonzero(labels == 1) / labels.size
     return signature, share
 
 
@@ -70,9 +82,12 @@ def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
         entry["object_share"] = dict(
             zip(("least", "median", "most"), np.percentile(filled, (0, 50, 100)).tolist(), strict=True)
         )
-    if found.kind == "COCO":
-        names = [each.category for sample in found.samples if sample.coco for each in sample.coco.annotations]
-        entry["instances"] = {name: names.count(name) for name in found.categories}
+    if found.names_classes:
+        outlines = [sample.outlines for sample in found.samples if sample.outlines]
+        counts = Counter(each.category for photo in outlines for each in photo.annotations)
+        entry["instances"] = {name: counts[name] for name in found.categories}
+    if sequences := {sample.sequence for sample in found.samples} - {None}:
+        entry["sequences"] = len(sequences)
     return entry
 
 
@@ -93,16 +108,24 @@ def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:
     return notes
 
 
-def contact_sheet(selection: Selection, each_set: int = 12) -> np.ndarray | None:
-    """Overlays of images spread evenly over each set."""
-    panels = []
+def contact_sheet(selection: Selection, each_set: int = 12, most: int = 240) -> np.ndarray | None:
+    """Overlays of images spread evenly over each set. Of very many sets, only some are shown."""
+    chosen = []
     for use in ("train", "val", "test"):
         for found in getattr(selection, use):
-            for sample in found.samples[:: max(len(found.samples) // each_set, 1)][:each_set]:
-                with suppress(UserError):
-                    masks = [read_labels(sample) == 1]
-                    if sample.kind != "masks":
-                        masks = [rle.decode(each.rle) for each in read_instances(sample)[0]]
-                    photo = thumbnail(read_image(sample.image, (256, 256)), 256)
-                    panels.append((f"{use} {sample.name[-26:]}", overlay(photo, masks)))
+            spread = found.samples[:: max(len(found.samples) // each_set, 1)][:each_set]
+            chosen += [(use, sample) for sample in spread]
+    panels = []
+    for use, sample in chosen[:: -(-len(chosen) // most) or 1]:
+        with suppress(UserError):
+            panels.append((f"{use} {sample.name[-26:]}", _overlay(sample)))
     return sheet(panels, 6) if panels else None
+
+
+def _overlay(sample: Sample) -> np.ndarray:
+    assert sample.image is not None
+    photo = thumbnail(read_image(sample.image, (256, 256), sample.value_range), 256)
+    if sample.kind == "masks":
+        return overlay(photo, [read_labels(sample) == 1])
+    # One at a time, since each is as large as the photo.
+    return overlay(photo, (resize_labels(rle.decode(each.rle), photo.shape) for each in read_instances(sample)[0]))

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mmcamo.data.images import read_image
+from mmcamo.data.options import ValueRange
 from mmcamo.data.resizing import resize_photo
 
 _BAND = 16
@@ -23,9 +24,9 @@ class Copy(NamedTuple):
     turned: bool
 
 
-def perceptual_hash(path: Path) -> np.ndarray:
+def perceptual_hash(path: Path, value_range: ValueRange | None = None) -> np.ndarray:
     """The photo's lowest frequencies, evened out so that no few of them decide, as a unit vector."""
-    grey = cv2.cvtColor(resize_photo(read_image(path, (128, 128)), (128, 128)), cv2.COLOR_RGB2GRAY)
+    grey = cv2.cvtColor(resize_photo(read_image(path, (128, 128), value_range), (128, 128)), cv2.COLOR_RGB2GRAY)
     spectrum = cv2.dct(cv2.resize(grey.astype(np.float32), (64, 64), interpolation=cv2.INTER_AREA))[:_BAND, :_BAND]
     evened = np.sign(spectrum) * np.sqrt(np.abs(spectrum) * _FREQUENCIES)
     return evened / max(np.linalg.norm(evened), 1)

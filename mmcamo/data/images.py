@@ -4,6 +4,7 @@ import io
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +12,12 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from mmcamo.data.deep import to_bytes
 from mmcamo.data.options import ValueRange
 from mmcamo.errors import UserError
 
 WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-# HEIC needs a Pillow plugin; it is listed so that such a photo is reported and not passed over.
-PICTURE_SUFFIXES = {*WRITABLE_SUFFIXES, ".jfif", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
+PICTURE_SUFFIXES = {*WRITABLE_SUFFIXES, ".jfif", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif", ".hif"}
 MAX_PIXELS = 150_000_000
 
 # Pillow would warn about photos that are within our limit.
@@ -27,6 +28,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 class Header(NamedTuple):
     stored_shape: tuple[int, int]
     orientation: int
+    pages: int = 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,9 +41,17 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+@cache
+def _register_heic() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
     """Open a file, turning any failure to decode it inside the block into an error that names it."""
+    _register_heic()
     too_large = UserError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels", "Scale it down or cut it up.")
     try:
         with path.open("rb") as file, Image.open(file) as image:
@@ -50,7 +60,7 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         unknown = isinstance(error, UnidentifiedImageError)
         reason = (
             "it is empty, or not a picture in a format that Pillow reads"
@@ -65,31 +75,63 @@ def read_header(path: Path) -> Header:
         # The base method, because PNG's would decode the pixels.
         exif = Image.Image.getexif(image)
         stored = (exif[257], exif[256]) if image.format == "TIFF" else (image.height, image.width)
-        return Header(stored, exif.get(ExifTags.Base.Orientation, 1))
+        return Header(stored, exif.get(ExifTags.Base.Orientation, 1), count_pages(image))
+
+
+def count_pages(image: Image.Image) -> int:
+    # The further pictures in a camera's JPEG are previews.
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
 
 
 def read_image(
     path: Path, at_least: tuple[int, int] | None = None, value_range: ValueRange | None = None
 ) -> np.ndarray:
-    """(H, W, 3) RGB bytes. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape."""
+    """(H, W, 3) RGB bytes. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape.
+
+    `value_range` is the black and white of a photo of more than 8 bits.
+    """
     with open_picture(path) as image:
         if at_least is not None and image.format in ("JPEG", "MPO"):
             sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             image.draft(None, at_least if sideways else at_least[::-1])
+        if (values := deep_values(image, path)) is not None:
+            return _as_rgb(values, value_range, path)
         return as_shown(image)
 
 
-def read_grey(path: Path) -> np.ndarray:
-    with open_picture(path) as image:
-        image.load()
-        grey = to_bytes(np.asarray(image)) if is_deep(image) else np.asarray(image.convert("L"))
-        return upright(grey, image)
+def deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
+    """The upright pixels of a freshly opened picture of more than 8 bits: grey, RGB or RGBA. None for any other."""
+    if is_deep(image):
+        return upright(np.asarray(image), image)
+    if image.format not in ("PNG", "TIFF") or not image.tile or ";16" not in str(image.tile[0][3]):
+        return None
+    # Pillow keeps only the upper byte of 16-bit colour.
+    image.load()
+    values = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None or values.ndim != 3 or image.mode == "CMYK":
+        return None
+    return upright(values[..., [2, 1, 0, 3][: values.shape[2]]], image)
+
+
+def _as_rgb(values: np.ndarray, value_range: ValueRange | None, name: object = "the photo") -> np.ndarray:
+    if values.ndim == 2:
+        return cv2.cvtColor(to_bytes(values, value_range, name), cv2.COLOR_GRAY2RGB)
+    colours = values[..., :3]
+    if not np.ptp(colours[::4, ::4], axis=2).any() and not np.ptp(colours, axis=2).any():
+        shown = _as_rgb(colours[..., 0], value_range, name)
+    else:
+        shown = to_bytes(colours, value_range, name)
+    if values.shape[2] == 3:
+        return np.ascontiguousarray(shown)
+    alpha = values[..., 3]
+    opaque = 65535 if alpha.dtype == np.uint16 else 1 if alpha.max() <= 1 else 255
+    return as_shown(Image.fromarray(np.dstack([shown, np.rint(alpha * (255 / opaque)).astype(np.uint8)])))
 
 
 def from_memory(photo: np.ndarray | Image.Image, value_range: ValueRange | None = None) -> np.ndarray:
     """The same for a PIL image, or an array: grey, RGB or RGBA, of 8 or 16 bits or of floats from 0 to 1."""
     if isinstance(photo, Image.Image):
-        return as_shown(photo)
+        return as_shown(photo, value_range)
     pixels = np.asarray(photo)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     sound = pixels.dtype.kind == "f" or pixels.dtype in (np.uint8, np.uint16)
@@ -98,14 +140,15 @@ def from_memory(photo: np.ndarray | Image.Image, value_range: ValueRange | None 
         raise UserError(
             f"a {type(photo).__name__} of shape {pixels.shape} and type {pixels.dtype} is not a photo", remedy
         )
-    pixels = pixels if pixels.dtype == np.uint8 else to_bytes(pixels)
+    if pixels.dtype != np.uint8:
+        return _as_rgb(pixels, value_range)
     return np.ascontiguousarray(pixels) if pixels.shape[2:] == (3,) else as_shown(Image.fromarray(pixels))
 
 
-def as_shown(image: Image.Image) -> np.ndarray:
+def as_shown(image: Image.Image, value_range: ValueRange | None = None) -> np.ndarray:
     image.load()
     if is_deep(image):
-        return cv2.cvtColor(upright(to_bytes(np.asarray(image)), image), cv2.COLOR_GRAY2RGB)
+        return _as_rgb(upright(np.asarray(image), image), value_range)
     shown = image
     if image.mode == "CMYK" and image.info.get("icc_profile"):
         from PIL import ImageCms
@@ -128,13 +171,6 @@ def is_deep(image: Image.Image) -> bool:
 
 def has_alpha(image: Image.Image) -> bool:
     return image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info
-
-
-def to_bytes(values: np.ndarray) -> np.ndarray:
-    """Scale 16-bit integers, or floats from 0 to 1, to 8 bits."""
-    if values.dtype.kind == "f":
-        return np.rint(np.nan_to_num(values * 255 if values.max() <= 1 else values).clip(0, 255)).astype(np.uint8)
-    return cv2.convertScaleAbs(values.clip(0, 65535).astype(np.uint16), alpha=1 / 257)
 
 
 def upright(pixels: np.ndarray, loaded: Image.Image) -> np.ndarray:

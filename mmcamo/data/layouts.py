@@ -1,218 +1,198 @@
-"""Find the sets under a root, whatever its layout."""
+"""Find the sets under a root, whatever its layout, and account for every other file."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePath
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from mmcamo.data import words
-from mmcamo.data.coco import NotCoco, read_coco
-from mmcamo.data.coco_images import locate_images
-from mmcamo.data.listing import is_picture, list_files, name_of, shared_start
-from mmcamo.data.pairing import Named, doubled_names, match_names, pair, split_one_folder
-from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Kind, DatasetOptions, Sample, benchmark_named
-from mmcamo.errors import UserError
+from mmcamo.data.coco_sets import coco_set
+from mmcamo.data.folders import MASK_ROLES, Folder, Places, Tree, absolute
+from mmcamo.data.formats.coco import BOXES_REMEDY
+from mmcamo.data.formats.others import EXPORTS
+from mmcamo.data.inventory import Inventory, take_inventory
+from mmcamo.data.listing import walk
+from mmcamo.data.naming import Found, named_sets
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.paired_sets import paired_sets, sets_without_photos
+from mmcamo.data.partners import PhotoIndex, pair_folders
+from mmcamo.data.sets import ImageSet
+from mmcamo.data.settings import FILE_NAME, Setting, settings_for
+from mmcamo.data.trees import starting_point, trees_for
+from mmcamo.errors import UserError, first_few
 
-_MASK_KINDS: tuple[Kind, ...] = ("masks", "instance masks")
+UNLABELLED = "photos without a label"
+SPARE = "labels without a photo"
+UNNAMED = "outside the places that were named"
+NOT_NEEDED = "edges, overlays and the like"
 
 
 @dataclass
 class Layout:
     root: Path
+    options: DatasetOptions  # the user's, over those at the top of the root's mmcamo.toml
     sets: list[ImageSet] = field(default_factory=list)
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)  # all that were looked at
+    reasons: dict[Path, str] = field(default_factory=dict)  # why a file is in no set
+    settings: list[Path] = field(default_factory=list)
+    unread: dict[Path, str] = field(default_factory=dict)  # labels in a format that we only recognise
+    doubts: list[tuple[ImageSet, str]] = field(default_factory=list)  # names that may or may not mean a set's split
+    unlabelled: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))  # whole folders, by split
 
 
-@dataclass
-class _Folder:
-    place: words.Place
-    files: Named = field(default_factory=lambda: defaultdict(list))
+def find_sets(root: Path, options: DatasetOptions, need_images: bool = True) -> Layout:
+    """Pictures are opened only where names do not tell. Without `need_images`, labels alone make a set."""
+    root, options = starting_point(root, options)
+    settings = settings_for(root)
+    own = [each.options for each in settings if each.name is None and absolute(each.file.parent) == absolute(root)]
+    layout = Layout(root, options.over(own[0]) if own else options, settings=[each.file for each in settings])
 
-    @property
-    def paths(self) -> list[Path]:
-        return [path for paths in self.files.values() for path in paths]
-
-
-def find_sets(root: Path, reading: DatasetOptions, need_images: bool = True) -> Layout:
-    """Look at names only; no picture is opened. Without `need_images`, masks alone make a set."""
-    if not root.exists():
-        raise UserError(
-            f"there is no dataset at {root}", "Name its folder with --data; docs/data.md shows the layouts."
-        )
-    only_file = root if root.is_file() else None
-    if only_file:
-        root = root.parent.parent if words.role_of(root.parent.name) == "masks" else root.parent
-    layout = Layout(root)
-    files = list(list_files(root))
-    left_out = set() if reading.non_camouflaged else {path for path in files if _is_non_camouflaged(path.name)}
-    folders = _group(root, [path for path in files if is_picture(path) and path not in left_out])
-    if left_out:
-        count = len({path.stem for path in left_out})
-        layout.notes.append(
-            f"{count} COD10K-NonCAM images are left out, as in the papers (--non-camouflaged adds them)"
-        )
-
-    photos = [folder for folder in folders if folder.place.role in ("images", None)]
-    json_files = [only_file] if only_file else [path for path in files if path.suffix.lower() == ".json"]
-    unreadable = _add_coco_sets(layout, json_files, photos, reading, need_images)
-    if not only_file:
-        _add_mask_sets(layout, folders, need_images)
-        _account_for_the_rest(layout, folders, need_images)
-    for path, error in unreadable:
-        telling = words.role_of(path.stem) or words.splits_in(path.stem) or "coco" in path.stem.lower()
-        if telling or not layout.sets or words.role_of(path.parent.name) == "masks":
-            layout.problems.insert(0, error)
-        else:
-            layout.notes.append(f"not used: {error.problem}")
+    placed = [each for each in settings if each.names_places and absolute(each.file).is_relative_to(absolute(root))]
+    if options.images or options.labels:
+        placed = []
+        _search(layout, trees_for(root, options), need_images)
+    elif not any(each.name is None and absolute(each.file.parent) == absolute(root) for each in placed):
+        claimed = [Path(path) for each in placed for path in (*each.options.images, *each.options.labels)]
+        _search(layout, [Tree(root)], need_images, claimed)
+    owners = {}
+    for setting in placed:
+        for found in _search(layout, trees_for(setting.file.parent, setting.options), need_images):
+            found.name = setting.name or found.name
+            owners[id(found)] = setting
+    _apply_settings(layout, settings, owners)
+    _stop_at_doubts(layout)
+    if not layout.sets:
+        _name_unread_formats(layout)
+    _stop_at_unlabelled_splits(layout)
+    if placed or options.images or options.labels:
+        _account_for_the_unnamed(layout)
     return layout
 
 
-def _is_non_camouflaged(name: str) -> bool:
-    return name.lower().startswith("cod10k-noncam-")
-
-
-def _group(root: Path, pictures: list[Path]) -> list[_Folder]:
-    places = {parent: words.place_of(parent.relative_to(root)) for parent in {path.parent for path in pictures}}
-    folders: dict[PurePath, _Folder] = {}
-    for path in pictures:
-        place = places[path.parent]
-        folder = folders.setdefault(place.folder, _Folder(place))
-        folder.files[name_of(Path(place.subfolder, path.name))].append(path)
-    return list(folders.values())
-
-
-def _add_coco_sets(
-    layout: Layout, json_files: list[Path], photos: list[_Folder], reading: DatasetOptions, need_images: bool
-) -> list[tuple[Path, UserError]]:
-    unreadable = []
-    pictures = [path for folder in photos for path in folder.paths]
-    for path in json_files:
-        try:
-            coco = read_coco(path)
-        except NotCoco:
-            continue
-        except UserError as error:
-            unreadable.append((path, error))
-            continue
-        entries = {
-            name: entry
-            for name, entry in coco.entries.items()
-            if reading.non_camouflaged or not _is_non_camouflaged(PurePath(name).name)
-        }
-        parts = (*path.parent.relative_to(layout.root).parts, path.stem)
-        samples, problems = locate_images(path, entries, pictures, layout.root, need_images)
-        image_folders = [sample.image.parent.relative_to(layout.root) for sample in samples[:1] if sample.image]
-        split = words.split_of(*(part for folder in image_folders for part in folder.parts), *parts)
-        if words.splits_in(path.stem) == {"train", "val"} and any(
-            words.split_of(other.stem) == "test" for other in json_files
-        ):
-            split = "train"
-        name = _set_name(layout.root, parts[:-1], samples, path.stem)
-        problems = coco.problems + problems
-        layout.sets.append(ImageSet(name, split, "COCO", path, samples, coco.categories, problems, list(coco.notes)))
-    return unreadable
-
-
-def _add_mask_sets(layout: Layout, folders: list[_Folder], need_images: bool) -> None:
-    def add(folder: _Folder, images: Named, masks: Named, kind: Kind, source: PurePath) -> None:
-        samples, problems = pair(images, masks, kind, layout.root / source)
-        name = _set_name(layout.root, folder.place.folder.parts, samples)
-        layout.sets.append(ImageSet(name, folder.place.split, kind, layout.root / source, samples, problems=problems))
-
-    for folder in folders:
-        if folder.place.role == "unused":
-            continue
-        before = len(layout.sets)
-        if folder.place.role in ("images", None):
-            for kind in _MASK_KINDS:
-                if partner := _partner(layout, folder, [other for other in folders if other.place.role == kind]):
-                    add(folder, folder.files, partner.files, kind, partner.place.folder)
-        if len(layout.sets) == before:
-            images, masks = split_one_folder(folder.files)
-            if images and 2 * len(match_names(images, masks)) >= min(len(images), 2 * len(masks) or 1):
-                add(folder, images, masks, "masks", folder.place.folder)
-
-    owners = Counter(sample.mask for found in layout.sets for sample in found.samples if sample.mask and found.split)
-    for found in layout.sets:
-        shared = [str(sample.mask) for sample in found.samples if sample.mask and owners[sample.mask] > 1]
-        if shared and not words.split_of(*found.source.relative_to(layout.root).parts):
-            problem = f"{len(shared)} masks fit images of two splits by name, the first being {shared[0]}"
-            found.problems.append(UserError(problem, "Give each split its own folder of masks.", shared))
-
-
-def _partner(layout: Layout, images: _Folder, candidates: list[_Folder]) -> _Folder | None:
-    """The folder of masks that goes with a folder of images. CAMO has one for both splits."""
-    unsplit = tuple(word for word in images.place.signature if not words.is_split_word(word))
-    ranked = []
-    for masks in candidates:
-        same = masks.place.signature == images.place.signature
-        if same or masks.place.signature == unsplit:
-            overlap = bool(match_names(images.files, masks.files))
-            nearness = shared_start(images.place.folder.parts, masks.place.folder.parts)
-            if overlap or (same and images.place.role and nearness == len(images.place.folder.parts) - 1):
-                ranked.append(((overlap, nearness, same), masks))
-    ranked.sort(key=lambda entry: entry[0], reverse=True)
-    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-        first, second, photos = (layout.root / folder.place.folder for folder in (ranked[0][1], ranked[1][1], images))
-        problem = f"both {first} and {second} could hold the masks of {photos}"
-        layout.problems.append(UserError(problem, "Move one of them out of the dataset."))
-    return ranked[0][1] if ranked else None
-
-
-def _account_for_the_rest(layout: Layout, folders: list[_Folder], need_images: bool) -> None:
-    used = {path for found in layout.sets for sample in found.samples for path in (sample.image, sample.mask)}
-    paired = bool(layout.sets)
-    for folder in folders:
-        role, where = folder.place.role, layout.root / folder.place.folder
-        spare = [str(path) for path in folder.paths if path not in used]
-        if role == "unused" or not spare:
-            continue
-        wholly = len(spare) == len(folder.paths)
-        if wholly and not need_images and (role in _MASK_KINDS or (role is None and not paired)):
-            kind: Kind = "instance masks" if role == "instance masks" else "masks"
-            samples = [Sample(name, None, kind, paths[0]) for name, paths in sorted(folder.files.items())]
-            name, problems = (
-                _set_name(layout.root, folder.place.folder.parts, samples),
-                doubled_names(folder.files.values()),
-            )
-            layout.sets.append(ImageSet(name, folder.place.split, kind, where, samples, problems=problems))
-        elif wholly and need_images and role == "images" and folder.place.split in ("train", "val"):
-            problem = f"none of the {len(spare)} images in {where} has a mask, the first being {spare[0]}"
-            layout.problems.append(UserError(problem, "Add a folder of masks or a COCO file beside them.", spare))
-        elif not any(found.problems for found in layout.sets):
-            lack = "image" if role in _MASK_KINDS else "label"
-            layout.notes.append(
-                f"{len(spare)} files in {where} have no {lack} and are not used, the first being {spare[0]}"
-            )
+def _search(
+    layout: Layout, trees: Sequence[Tree], need_images: bool, elsewhere: Collection[Path] = ()
+) -> list[ImageSet]:
+    non_camouflaged = layout.options.non_camouflaged
+    inventory = take_inventory(trees, non_camouflaged, elsewhere)
+    places = Places(folder.parts for folder in inventory.folders)
+    found: list[Found] = []
+    if inventory.coco_files:
+        index = PhotoIndex([each for each in inventory.folders if each.holds == "pictures" and each.tree.photos])
+        for path, parts in inventory.coco_files.items():
+            try:
+                found.append(coco_set(path, parts, index, places, non_camouflaged, need_images))
+            except UserError as error:
+                inventory.broken[path] = error
+    labelled = {sample.image.parent for each in found for sample in each.images.samples if sample.image}
+    pairs = pair_folders(inventory.folders, labelled, layout.problems)
+    found += paired_sets(pairs, inventory, places, layout.root)
     if not need_images:
-        _add_masks_without_images(layout, folders, used)
+        in_use = {places.of(folder).path for pair in pairs for folder in (pair.photos, pair.labels)}
+        left = [each for each in inventory.folders if places.of(each).path not in in_use and each.path not in labelled]
+        found += sets_without_photos([each for each in left if _is_truth(each, alone=not pairs)], places)
+
+    found = named_sets(found, trees[0].path if trees[0].prefix and trees[0].path.is_dir() else layout.root)
+    sets = [each.images for each in found]
+    layout.sets += sets
+    layout.doubts += [(each.images, each.doubt) for each in found if each.doubt]
+    _report_broken_files(layout, inventory, trees)
+    _account_for(layout, inventory, sets, places, need_images, {pair.labels for pair in pairs})
+    return sets
 
 
-def _add_masks_without_images(layout: Layout, folders: list[_Folder], used: set[Path | None]) -> None:
-    """Scoring needs no photo, so a mask counts even where its photo is gone."""
-    for found in layout.sets:
-        for folder in folders:
-            own = layout.root / folder.place.folder == found.source and folder.place.split == found.split
-            if own and folder.place.role == found.kind and found.samples and found.samples[0].image:
-                spare = {name: paths[0] for name, paths in folder.files.items() if paths[0] not in used}
-                found.samples += [
-                    replace(found.samples[0], name=name, image=None, mask=path) for name, path in spare.items()
-                ]
+def _is_truth(folder: Folder, alone: bool) -> bool:
+    """Whether a folder with no photos is a set. `alone` says that no other folder has paired."""
+    if not folder.tree.labels or folder.holds == "YOLO":
+        return False
+    return (
+        folder.holds == "LabelMe"
+        or folder.role in MASK_ROLES
+        or (folder.role is None and alone and not folder.tree.prefix)
+    )
 
 
-def _set_name(root: Path, parts: tuple[str, ...], samples: list[Sample], stem: str = "") -> str:
-    own = "-".join(part for part in parts if not words.is_generic(part))
-    if benchmark := benchmark_named(stem):
-        return benchmark
-    if exact := [part for part in parts if part.upper() in BENCHMARK_SIZES]:
-        return exact[-1]
-    if own:
-        return own
-    split_names = [part for part in (*parts, stem) if words.split_of(part)]
-    # Ignoring case, unlike `Sample.benchmark`, whose names must match exactly to identify a photo.
-    if samples and all(sample.name.upper().startswith("COD10K-") for sample in samples):
-        return "COD10K"
-    base = root.resolve()
-    if split_names and not benchmark_named(base.name):
-        return split_names[-1]
-    return base.parent.name if words.role_of(base.name) and words.is_generic(base.name) else base.name
+def _report_broken_files(layout: Layout, inventory: Inventory, trees: Sequence[Tree]) -> None:
+    for path, error in inventory.broken.items():
+        telling = words.role_of(path.stem) or words.splits_in(path.stem) or "coco" in path.stem.lower()
+        named = any(tree.path == path for tree in trees)
+        if telling or named or not layout.sets or words.role_of(path.parent.name) == "masks":
+            layout.problems.insert(0, error)
+        inventory.reasons[path] = "JSON files that cannot be read"
+
+
+def _account_for(
+    layout: Layout, inventory: Inventory, sets: list[ImageSet], places: Places, need_images: bool, labels: set[Folder]
+) -> None:
+    layout.files += inventory.files
+    layout.unread.update(inventory.unread)
+    layout.reasons.update(inventory.reasons)
+    layout.reasons.update({path: f"labels as {name}, which are not read" for path, name in inventory.unread.items()})
+    used = {path for found in sets for sample in found.samples for path in sample.files()}
+    for folder in inventory.folders:
+        if folder.holds != "pictures" or folder in labels or folder.role in MASK_ROLES:
+            reason = SPARE
+        else:
+            reason = NOT_NEEDED if folder.role == "unused" and folder.certain else UNLABELLED
+        spare = [path for path in folder.paths if path not in used]
+        layout.reasons.update(dict.fromkeys(spare, reason))
+        split = places.of(folder).split
+        if need_images and folder.role == "images" and split in ("train", "val") and len(spare) == len(folder.paths):
+            layout.unlabelled[split] += spare
+
+
+def _account_for_the_unnamed(layout: Layout) -> None:
+    seen = {absolute(path) for path in layout.files}
+    for path in walk(layout.root) if layout.root.is_dir() else ():
+        if absolute(path) not in seen:
+            layout.files.append(path)
+            layout.reasons[path] = UNNAMED
+    layout.files = list(dict.fromkeys(layout.files))
+
+
+def _apply_settings(layout: Layout, settings: list[Setting], owners: dict[int, Setting]) -> None:
+    for setting in settings:
+        if setting.names_places and setting.name and absolute(setting.file).is_relative_to(absolute(layout.root)):
+            concerned = [found for found in layout.sets if owners.get(id(found)) is setting]
+        else:
+            concerned = [
+                found
+                for found in layout.sets
+                if setting.concerns(found)
+                or (setting.name is None and id(found) in owners and owners[id(found)].file == setting.file)
+            ]
+        for found in concerned:
+            setting.apply_to(found)
+        if setting.split:
+            layout.doubts = [
+                (found, name) for found, name in layout.doubts if all(found is not each for each in concerned)
+            ]
+        inside = absolute(setting.file).is_relative_to(absolute(layout.root))
+        if setting.name and inside and not concerned and not (layout.options.images or layout.options.labels):
+            names = first_few([found.name for found in layout.sets], 10)
+            problem = f"[{setting.name}] in {setting.file} fits no set; the sets are: {names or 'none'}"
+            layout.problems.append(UserError(problem, "Name the table after a set, or after its folder."))
+
+
+def _stop_at_doubts(layout: Layout) -> None:
+    """A doubtful name matters only beside sets that have no split, which it would turn into test sets."""
+    if layout.doubts and any(found.split is None for found in layout.sets):
+        found, name = layout.doubts[0]
+        problem = f'the folder "{name}" may be the {found.split} split, or only have that word in its name'
+        remedy = f'Rename it, or write ["{name}"] in {FILE_NAME}, and below it split = "{found.split}" or "none".'
+        layout.problems.append(UserError(problem, remedy))
+
+
+def _name_unread_formats(layout: Layout) -> None:
+    for path, name in list(layout.unread.items())[:1]:
+        problem = f"{path} holds labels as {name}, which mmcamo cannot train on or score against"
+        layout.problems.append(UserError(problem, EXPORTS.get(name, BOXES_REMEDY)))
+
+
+def _stop_at_unlabelled_splits(layout: Layout) -> None:
+    for split, photos in layout.unlabelled.items():
+        if not any(found.split == split for found in layout.sets):
+            problem = f"none of the {len(photos)} images of the {split} split has a label, the first being {photos[0]}"
+            remedy = "Add a folder of labels or a COCO file beside them, or name it with --labels."
+            layout.problems.append(UserError(problem, remedy, [str(path) for path in photos]))

@@ -10,6 +10,7 @@ from mmcamo.errors import UserError
 
 ValueRange = tuple[float, float]  # the values of a deep photo that show as black and as white
 
+PATH_OPTIONS = ("images", "labels", "negatives")
 CHOICES = {"object_is": ("light", "dark"), "drawn_on": ("shown", "stored"), "crowds": ("instances", "regions")}
 
 
@@ -56,7 +57,8 @@ def _checked(key: str, value: Any) -> Any:
         return as_range(value)
     default = getattr(DatasetOptions, key)
     if isinstance(default, tuple):
-        return tuple(str(each) for each in (value if isinstance(value, list | tuple) else [value]))
+        listed = value if isinstance(value, list | tuple) else [value]
+        return tuple(",".join(map(str, each)) if isinstance(each, list | tuple) else str(each) for each in listed)
     if key in CHOICES:
         sound, wanted = value in CHOICES[key], " or ".join(CHOICES[key])
     elif key == "val_share":

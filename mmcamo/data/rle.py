@@ -29,6 +29,22 @@ def encode_patch(patch: np.ndarray, at: tuple[int, int], shape: tuple[int, int])
     return _as_json(coco_mask.frPyObjects({"size": list(shape), "counts": counts}, *shape))
 
 
+def encode_each(ids: np.ndarray) -> list[Rle]:
+    """A mask for each number but 0, in rising order, in time that grows with their boxes and not with the whole."""
+    from scipy import ndimage
+
+    present = np.unique(ids)
+    ranks = np.searchsorted(present, ids) + int(present[0] != 0)
+    return [
+        encode_patch(ranks[rows, columns] == rank, (columns.start, rows.start), (ids.shape[0], ids.shape[1]))
+        for rank, (rows, columns) in enumerate(ndimage.find_objects(ranks), 1)
+    ]
+
+
+def union(masks: list[Rle]) -> Rle:
+    return coco_mask.merge(masks)
+
+
 def _as_json(rle: Rle) -> Rle:
     return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
 

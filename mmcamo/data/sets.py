@@ -1,19 +1,22 @@
 """What a dataset is, once found."""
 
-import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
-from mmcamo.data.masks import MaskForm
+from mmcamo.data.fingerprints import file_hash, pixel_hash
+from mmcamo.data.fingerprints import file_version as file_version
+from mmcamo.data.formats.mask_forms import MaskForm
+from mmcamo.data.formats.outlines import Outlines
+from mmcamo.data.images import plain_name
 from mmcamo.data.options import DatasetOptions as DatasetOptions
 from mmcamo.data.options import ValueRange
-from mmcamo.errors import UserError, first_few
+from mmcamo.errors import UserError, counted, first_few
 
 Split = Literal["train", "val", "test"]
-# "parts" are plain masks whose connected parts count as instances.
-Kind = Literal["masks", "instance masks", "parts", "COCO"]
+# "parts" are plain masks whose connected parts count as instances. "negatives" are photos known to hold nothing.
+Kind = Literal["masks", "instance masks", "parts", "COCO", "LabelMe", "YOLO", "negatives"]
 
 BENCHMARK_SIZES = {
     "COD10K": {"train": 3040, "test": 2026},
@@ -24,34 +27,32 @@ BENCHMARK_SIZES = {
 _BENCHMARK_PREFIXES = {"COD10K-": "COD10K", "camourflage_": "CAMO"}
 
 
-class Annotation(NamedTuple):
-    category: str
-    segmentation: Any  # polygons or RLE, as COCO stores them
-    crowd: bool
-    area: float | None
-
-
-class CocoEntry(NamedTuple):
-    id: int | str
-    shape: tuple[int, int] | None
-    annotations: tuple[Annotation, ...]
-
-
 @dataclass(frozen=True, slots=True)
 class Sample:
-    name: str
+    name: str  # the photo's path below the set's root, without its suffix
     image: Path | None
     kind: Kind
     mask: Path | None = None
     form: MaskForm = field(default_factory=MaskForm)
-    coco: CocoEntry | None = None
+    outlines: Outlines | None = None  # in place of a mask
+    label_file: Path | None = None  # where the outlines come from
+    orientation: int = 1  # the EXIF orientation that lays the labels on the photo as shown
     value_range: ValueRange | None = None  # of a deep photo, if the user named it
     sequence: str | None = None  # the subfolder, where its photos are frames of one video
 
     @property
+    def coco(self) -> Outlines | None:
+        """The photo's entry in a COCO file."""
+        return self.outlines if self.kind == "COCO" else None
+
+    @property
     def benchmark(self) -> str | None:
         """The benchmark that the file's name belongs to, where names tell."""
-        return next((name for prefix, name in _BENCHMARK_PREFIXES.items() if self.name.startswith(prefix)), None)
+        stem = self.name.rpartition("/")[2]
+        return next((name for prefix, name in _BENCHMARK_PREFIXES.items() if stem.startswith(prefix)), None)
+
+    def files(self) -> list[Path]:
+        return [path for path in (self.image, self.mask, self.label_file) if path]
 
 
 @dataclass
@@ -59,18 +60,40 @@ class ImageSet:
     name: str
     split: Split | None
     kind: Kind
-    source: Path  # the folder of masks, or the COCO file
+    source: Path  # the folder of labels, or the COCO file
     samples: list[Sample]
-    categories: dict[str, int | str] = field(default_factory=lambda: {"object": 1})  # name to COCO id
+    categories: dict[str, int | str] = field(default_factory=lambda: {"object": 1})  # name to id
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    options: DatasetOptions = field(default_factory=DatasetOptions)  # what mmcamo.toml says of this set
+    described_by: Path | None = None  # a file that names its classes
+    unclear: bool = False  # its labels can be read in more than one way, as one of its problems says
+    holds_val: bool = False  # its name is "trainval" or the like
+
+    @property
+    def names_classes(self) -> bool:
+        return self.kind in ("COCO", "LabelMe", "YOLO")
+
+    @property
+    def is_benchmark(self) -> bool:
+        return bool(benchmark_named(self.name)) or any(sample.benchmark for sample in self.samples[:1])
 
     @property
     def form(self) -> str:
-        return f"masks: {self.samples[0].form.description}" if self.samples and self.kind == "masks" else self.kind
+        if self.unclear:
+            return f"{self.kind}: unclear"
+        if self.kind != "masks" or not self.samples:
+            return self.kind
+        forms = sorted({sample.form.description for sample in self.samples} - {""})
+        return f"masks: {'; '.join(forms) or 'all blank'}"
 
     def describe(self) -> str:
-        return f"{self.name}, {len(self.samples)} images ({self.form})"
+        return f"{self.name}, {counted(len(self.samples), 'image')} ({self.form})"
+
+
+def summed_up(errors: Sequence[UserError]) -> UserError:
+    more = f" (and {counted(len(errors) - 1, 'more file')} with problems)" if len(errors) > 1 else ""
+    return UserError(errors[0].problem + more, errors[0].remedy, [each.problem for each in errors])
 
 
 def benchmark_named(name: str) -> str | None:
@@ -78,36 +101,43 @@ def benchmark_named(name: str) -> str | None:
     return next((benchmark for benchmark in BENCHMARK_SIZES if benchmark in words), None)
 
 
-def file_version(path: Path) -> tuple[Path, int, int]:
-    """A cache key that changes with the file."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}", "Replace the file or remove it.") from None
-    return path, status.st_mtime_ns, status.st_size
-
-
 def image_hash(sample: Sample) -> str:
+    """What a model file keeps of each training photo. A change of metadata alone does not change it."""
     assert sample.image is not None
-    return _hash_file(*file_version(sample.image))
+    return pixel_hash(sample.image)
 
 
 def photo_hashes(sample: Sample) -> set[str]:
     """Every hash by which a model file may know this photo."""
-    return {image_hash(sample)}
+    assert sample.image is not None
+    return {pixel_hash(sample.image), file_hash(sample.image)}
 
 
-@lru_cache(maxsize=1 << 17)
-def _hash_file(path: Path, *version: int) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+def class_key(name: str) -> str:
+    """The same for two spellings of one class."""
+    return plain_name(name).strip().casefold()
 
 
 def class_names(sets: list[ImageSet]) -> list[str]:
     """The sets' categories, joined by name. Instance masks name none, so they join the only class there is."""
-    names = list(dict.fromkeys(name for found in sets if found.kind == "COCO" for name in found.categories))
-    if len(names) > 1 and any(found.kind != "COCO" for found in sets):
+    names = list(dict.fromkeys(name for found in sets if found.names_classes for name in found.categories))
+    if len(names) > 1 and any(not found.names_classes and found.kind != "negatives" for found in sets):
         raise UserError(
             f"some training sets have the classes {first_few(names)}, and others are masks that name no class",
             "Give every set a COCO file, or train on them apart.",
         )
     return names or ["object"]
+
+
+def match_classes(classes: Sequence[str], found: ImageSet) -> str | None:
+    """Compare a model's classes with a set's. Returns a note where they differ, and stops where none match."""
+    known = {class_key(name) for name in classes}
+    unknown = [name for name in found.categories if class_key(name) not in known]
+    if not found.names_classes or not unknown or len(classes) == len(found.categories) == 1:
+        return None
+    if len(unknown) < len(found.categories):
+        return f"the model does not know {first_few(unknown)} of {found.name}: they count as missed"
+    if len(classes) == 1:
+        return f"the model has one class, so the classes of {found.name} are scored as one"
+    problem = f"the model finds {first_few(classes)}, but {found.source} has {first_few(unknown)}"
+    raise UserError(problem, "Classes are matched by name: rename them in the labels.")

@@ -1,21 +1,22 @@
-"""The words by which folders and files say what they hold. To support a new layout, add its words here."""
+"""The words by which folders and files hint at what they hold."""
 
 import re
-from pathlib import PurePath
-from typing import NamedTuple
+from functools import lru_cache
 
 from mmcamo.data.sets import BENCHMARK_SIZES, Split
 
 # Earlier roles win: GT_Edge holds edges, and image_masks holds masks.
 ROLES = {
-    "unused": "edge edges boundary boundaries contour contours depth scribble scribbles overlay overlays",
+    "unused": "edge edges boundary boundaries contour contours depth scribble scribbles overlay overlays "
+    "pred preds prediction predictions",
     "instance masks": "instance instances segmentationobject",
     "masks": "gt gts mask masks ann anns annot annotation annotations label labels truth truths "
     "segmentation segmentations segmentationclass",
-    "images": "im img imgs image images photo photos picture pictures frames rgb input inputs original originals",
+    "images": "im img imgs image images photo photos picture pictures frame frames rgb input inputs original originals",
 }
 SPLITS: dict[Split, str] = {"train": "train training tr", "val": "val valid validation", "test": "test testing te"}
 FILLERS = "data dataset datasets set sets dir jpeg png cam object objects ground binary coco"
+SEQUENCE_WORDS = {"seq", "seqs", "sq", "sequence", "sequences", "video", "videos", "clip", "clips", "frame", "frames"}
 
 _ROLE_OF = {word: role for role, words in ROLES.items() for word in words.split()}
 _SPLIT_OF = {word: split for split, words in SPLITS.items() for word in words.split()}
@@ -28,23 +29,14 @@ MASK_AFFIX = re.compile(rf"[-_. ]{_MASK_WORD}$|^{_MASK_WORD}[-_. ]|(?<=\d){_MASK
 IMAGE_AFFIX = re.compile(r"[-_. ](?:img|image|photo)$|^(?:img|image|photo)(?:[-_. ]|(?=\d))", re.IGNORECASE)
 
 
-class Place(NamedTuple):
-    """What a folder's path says about it."""
-
-    role: str | None
-    split: Split | None
-    folder: PurePath  # the path without the subfolders that only sort files, such as images/crabs
-    signature: tuple[str, ...]  # the words that a folder of images shares with its folder of masks
-    subfolder: PurePath
-
-
-def words_in(name: str) -> list[str]:
+@lru_cache(maxsize=1 << 16)
+def words_in(name: str) -> tuple[str, ...]:
     words = []
     for run in re.findall(r"[^\W\d_]+|\d+", name):
         words += _known_parts(run) or [
             word for piece in re.split(r"(?<=[a-z])(?=[A-Z])", run) for word in _known_parts(piece) or [piece.lower()]
         ]
-    return words
+    return tuple(words)
 
 
 def _known_parts(run: str) -> list[str]:
@@ -54,12 +46,20 @@ def _known_parts(run: str) -> list[str]:
 
 
 def role_of(name: str) -> str | None:
-    roles = {_ROLE_OF.get(word) for word in words_in(name)}
+    roles = {_ROLE_OF.get(word) for word in words_in(name)} - {None}
+    if len(roles) > 1 and not is_plain(name):  # forest_edge_masks holds masks
+        roles.discard("unused")
     return next((role for role in ROLES if role in roles), None)
 
 
 def splits_in(name: str) -> set[Split]:
-    return {_SPLIT_OF[word] for word in words_in(name) if word in _SPLIT_OF}
+    """A two-letter word counts at the end or in capitals, as in DUTS-TE-Image, and so not in Te Anau."""
+    words = words_in(name)
+    return {
+        _SPLIT_OF[word]
+        for word in words
+        if word in _SPLIT_OF and (len(word) > 2 or word == words[-1] or word.upper() in name or is_plain(name))
+    }
 
 
 def split_of(*names: str) -> Split | None:
@@ -71,22 +71,22 @@ def is_generic(name: str) -> bool:
     return all(word in _KNOWN for word in words_in(name))
 
 
-def is_split_word(word: str) -> bool:
-    return word in _SPLIT_OF
+def is_plain(name: str) -> bool:
+    """Whether a name has no word of its own, such as a place's: train2017, GT_v2, CAMO_test."""
+    rest = re.sub("|".join(BENCHMARK_SIZES), " ", name, flags=re.IGNORECASE)
+    return all(word in _KNOWN or word.isdecimal() or (len(word) == 1 and word.isascii()) for word in words_in(rest))
 
 
-def place_of(path: PurePath) -> Place:
-    """Read a path below the dataset's root. The deepest folder that names a role decides it."""
-    at = max((index for index, part in enumerate(path.parts) if role_of(part)), default=len(path.parts))
-    below = path.parts[at + 1 :]
-    telling = [part for part in below if split_of(part) or part.upper() in BENCHMARK_SIZES]
-    kept = [*path.parts[: at + 1], *telling]
-    signature = [
-        _SPLIT_OF.get(word, word)
-        for index, part in enumerate(kept)
-        for word in words_in(part)
-        if index != at or word in _SPLIT_OF or word not in _KNOWN
-    ]
-    role = role_of(path.parts[at]) if at < len(path.parts) else None
-    subfolder = PurePath(*(part for part in below if part not in telling))
-    return Place(role, split_of(*kept), PurePath(*kept), tuple(sorted(signature)), subfolder)
+def is_benchmark(name: str) -> bool:
+    return name.upper() in BENCHMARK_SIZES
+
+
+def may_be_a_phrase(name: str) -> bool:
+    """Whether the split's word opens a name that may mean something else: "train station", "test_pit"."""
+    words = words_in(name)
+    return len(words) > 1 and words[0] in _SPLIT_OF and not is_plain(words[1]) and not is_plain(name)
+
+
+def own_words(name: str, names_the_role: bool = False) -> tuple[str, ...]:
+    """What a folder of photos shares with its folder of labels, besides the split."""
+    return tuple(word for word in words_in(name) if word not in (_KNOWN if names_the_role else _SPLIT_OF))

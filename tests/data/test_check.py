@@ -15,6 +15,7 @@ def test_every_problem_at_once(tmp_path, capsys):
     assert mmcamo("check", tmp_path / "data") == 0
     for name in ("masks/0.png", "masks/1.png"):
         (tmp_path / "data/train" / name).unlink()
+    save(tmp_path / "data/train/masks/one.png", white(blob()))
     (tmp_path / "data/train/images/2.jpg").write_bytes(b"")
     save(tmp_path / "data/train/masks/3.png", white(blob().T))
     assert mmcamo("check", tmp_path / "data", "--json", tmp_path / "found.json", "--sheet", tmp_path / "sheet.png") == 1

@@ -11,9 +11,10 @@ from pycocotools.coco import COCO
 
 from mmcamo import UserError
 from mmcamo.data import rle
-from mmcamo.data.labels import read_instances, read_labels
-from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import DatasetOptions
+from mmcamo.data.labels import count_instances, read_instances, read_labels
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.selection import open_truth, select_for_training, select_truth
+from mmcamo.data.sets import class_names
 
 BOX = np.zeros((48, 64), bool)
 BOX[8:32, 8:24] = True
@@ -52,6 +53,7 @@ def other_ids(content):
         annotation(segmentation={"size": [48, 64], "counts": [392, *[24, 24] * 15, 24, 1936]}),
         annotation(segmentation=[8, 8, 24, 8, 24, 32, 8, 32]),
         annotation(iscrowd=1),
+        annotation(segmentation=[[8, 8, 24, 8, 24, 32, 8, 32], [1, 1, 2, 2]]),
         image(file_name="images\\a.jpg"),
         image(file_name="C:\\Users\\me\\upload\\a.jpg"),
         image(file_name="../../elsewhere/a.jpg"),
@@ -88,6 +90,8 @@ def test_labels_on_the_unrotated_pixels(tmp_path):
         (annotation(segmentation={"size": [48, 64], "counts": [5, 10**7]}), "does not fill.*id 100"),
         (annotation(segmentation={"size": [48, 64], "counts": "oooooooo"}), "does not fill.*id 100"),
         (annotation(segmentation=rle.encode(BOX[:40])), "size is not the image's: id 100"),
+        (annotation(segmentation=[[1, 1, 5, 5, 130, 2]]), "id 100.*far outside"),
+        (annotation(segmentation=[[0, 0, 60, 40] * 20_000]), "outline longer than.*id 100"),
         (annotation(image_id=9), "image_id.*id 100"),
         (annotation(category_id=9), "category_id.*id 100"),
         (image(width=70), "id 0 is said to be 70×48"),
@@ -112,7 +116,10 @@ def test_cut_off_file(tmp_path):
 
 def test_real_file_agrees_with_pycocotools():
     root = shared("data/nuts-coco")
-    peer, selection = COCO(root / "trainval.json"), select_for_training(root, DatasetOptions(), True).raise_on_problems()
+    peer, selection = (
+        COCO(root / "trainval.json"),
+        select_for_training(root, DatasetOptions(), True).raise_on_problems(),
+    )
     samples = selection.train[0].samples + selection.val[0].samples
     assert len(samples) == 18
     for sample in samples:
@@ -133,3 +140,87 @@ def test_run_lengths_agree_with_pycocotools(patch, margins):
     )
     runs = rle.run_lengths(expected)
     np.testing.assert_array_equal(np.repeat(np.arange(len(runs)) % 2, runs), mask.ravel("F"))
+
+
+def select(root, **options):
+    return select_for_training(root, DatasetOptions.from_mapping(options), True).raise_on_problems()
+
+
+def test_huge_polygon_without_a_stated_size_is_refused(tmp_path):
+    def change(content):
+        image(width=None, height=None)(content)
+        annotation(segmentation=[[-999_999, 0, 999_999, 9, 0, 5] * 100])(content)
+
+    with pytest.raises(UserError, match="id 100"):
+        load(tmp_path, change)
+
+
+@pytest.mark.parametrize(
+    ("crowds", "said", "instances"), [(12, None, 12), (3, None, 12), (1, None, 11), (3, "regions", 9)]
+)
+def test_crowds_are_instances_unless_they_are_rare(tmp_path, crowds, said, instances):
+    content = coco([f"{index}.jpg" for index in range(12)])
+    for row in content["annotations"][:crowds]:
+        row.update(iscrowd=1, segmentation=rle.encode(BOX))
+    write(tmp_path / "train/instances_default.json", content)
+    for index in range(12):
+        save(tmp_path / f"train/{index}.jpg", photo(index))
+    assert sum(map(count_instances, select(tmp_path, crowds=said).train[0].samples)) == instances
+
+
+def test_classes_join_by_name_and_a_parent_is_none(tmp_path):
+    for seed, (site, categories) in enumerate([("a", [(1, "Crab"), (2, "frog")]), ("b", [(1, "FROG"), (2, "crab")])]):
+        content = coco(["1.jpg", "2.jpg"], categories)
+        for row in content["categories"]:
+            row["supercategory"] = "animals"
+        content["categories"] += [{"id": 0, "name": "animals", "supercategory": "none"}, {"id": 3, "name": "owl"}]
+        write(tmp_path / "train" / site / "_annotations.coco.json", content)
+        for index in (1, 2):
+            save(tmp_path / "train" / site / f"{index}.jpg", photo(10 * seed + index))
+    sets = select(tmp_path).train
+    assert class_names(sets) == ["Crab", "frog", "owl"]
+    assert [read_instances(sample)[0][0].category for sample in sets[1].samples] == ["frog", "Crab"]
+
+
+def test_two_files_for_the_same_photos_are_a_question(tmp_path):
+    load(tmp_path)
+    write(tmp_path / "train/copy.json", coco(["a.jpg", "b.jpg"]))
+    assert len(select(tmp_path).train) == 1
+    stale = coco(["a.jpg", "b.jpg"])
+    write(tmp_path / "train/copy.json", {**stale, "annotations": stale["annotations"][:1]})
+    with pytest.raises(UserError, match=r"both .*copy\.json and .*labels\.json"):
+        select(tmp_path)
+    with pytest.raises(UserError, match="both"):
+        open_truth(select_truth(tmp_path, DatasetOptions(), True).train[0], DatasetOptions(), True)
+    assert select(tmp_path, labels="train/labels.json").train[0].source.name == "labels.json"
+
+
+def test_file_that_sums_up_the_splits_is_no_test_set(tmp_path):
+    for index, name in enumerate("abc"):
+        save(tmp_path / f"images/{name}.jpg", photo(index))
+    for file, stems in {"train": "ab", "val": "c", "trainval": "abc", "all": "abc"}.items():
+        write(tmp_path / f"annotations/{file}.json", coco([f"{stem}.jpg" for stem in stems]))
+    selection = select(tmp_path)
+    assert [[len(found.samples) for found in sets] for sets in (selection.train, selection.val, selection.test)] == [
+        [2],
+        [1],
+        [],
+    ]
+
+
+def test_results_of_a_model_are_not_labels(tmp_path):
+    load(tmp_path)
+    results = coco(["a.jpg", "b.jpg"])
+    results["annotations"] = [{**row, "score": 0.9, "segmentation": rle.encode(~BOX)} for row in results["annotations"]]
+    write(tmp_path / "train/found.json", results)
+    assert [found.source.name for found in select(tmp_path).train] == ["labels.json"]
+
+
+@pytest.mark.parametrize("stated", [["siteA/1.jpg", "siteB/1.jpg"], ["1.jpg", "2.jpg"]])
+def test_photos_in_two_folders_keep_their_paths(tmp_path, stated):
+    paths = [f"site{site}/{name.split('/')[-1]}" for site, name in zip("AB", stated, strict=True)]
+    for index, path in enumerate(paths):
+        save(tmp_path / "train/images" / path, photo(index))
+    write(tmp_path / "train/labels.json", coco(stated))
+    found = [(sample.name, sample.image) for sample in select(tmp_path).train[0].samples]
+    assert found == [(path.removesuffix(".jpg"), tmp_path / "train/images" / path) for path in paths]

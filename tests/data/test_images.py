@@ -95,3 +95,61 @@ def test_resizing_labels_up_and_down_loses_nothing(height, width, factor):
 def test_fine_texture_does_not_alias():
     noise = np.random.default_rng(0).integers(0, 256, (1000, 1500, 3), np.uint8)
     assert resize_photo(noise, (50, 50)).std() < noise.std() / 10
+
+
+def test_heic(tmp_path):
+    import pillow_heif
+
+    pillow_heif.from_pillow(Image.fromarray(RGB)).save(
+        tmp_path / "a.HEIC", quality=-1, chroma=444, exif=exif(6).tobytes()
+    )
+    shown = read_image(tmp_path / "a.HEIC")
+    assert shown.shape[:2] == read_header(tmp_path / "a.HEIC").shape == (64, 48)
+    assert np.abs(shown.astype(int) - np.rot90(RGB, -1)).mean() < 2
+
+
+def with_pixels(values, value, count=1):
+    values = values.copy()
+    values.reshape(-1)[:count] = value
+    return values
+
+
+LEVELS = RGB[..., 0]  # from 0 to 255
+DEEP = {
+    "12 bits": LEVELS * np.uint16(16),
+    "10 bits": LEVELS * np.uint16(4),
+    "bytes in 16 bits": LEVELS.astype(np.uint16),
+    "thermal counts": 29000 + LEVELS * np.uint16(4),
+    "thermal with a hot pixel": with_pixels(29000 + LEVELS * np.uint16(4), 65535),
+    "thermal with a black bar": with_pixels(29000 + LEVELS * np.uint16(4), 0, 64),
+    "kelvin": 285 + LEVELS / np.float32(10),
+    "below zero": LEVELS / np.float32(10) - 20,
+    "no data": with_pixels(LEVELS / np.float32(10), -9999, 64),
+    "not a number": with_pixels(LEVELS / np.float32(255), np.nan),
+    "just over 1": with_pixels(LEVELS / np.float32(255), 1.01),
+}
+
+
+@pytest.mark.parametrize("form", DEEP)
+def test_deep_photos_keep_their_detail(tmp_path, form):
+    shown = read_image(save(tmp_path / "a.tif", DEEP[form]))
+    assert np.abs(shown[1:].astype(int) - GREY[1:]).max() <= 3
+    np.testing.assert_array_equal(from_memory(DEEP[form]), shown)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_12_bit_colour(tmp_path, suffix):
+    cv2.imwrite(str(tmp_path / f"a.{suffix}"), RGB[..., ::-1] * np.uint16(16))
+    assert np.abs(read_image(tmp_path / f"a.{suffix}").astype(int) - RGB).max() <= 1
+
+
+def test_dim_photo_of_bytes_stays_dim_when_stored_wider():
+    for wide in (LEVELS // 8 * np.uint16(257), LEVELS // 8 / 255):
+        np.testing.assert_array_equal(from_memory(wide), GREY // 8)
+
+
+def test_range_names_black_and_white(tmp_path):
+    path = save(tmp_path / "a.tif", DEEP["thermal counts"])
+    np.testing.assert_array_equal(read_image(path, value_range=(29000, 29510)), np.minimum(2 * GREY.astype(int), 255))
+    with pytest.raises(UserError, match=r"a\.tif holds values from 29.*flat"):
+        read_image(path, value_range=(0, 4095))

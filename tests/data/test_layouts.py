@@ -4,12 +4,17 @@ import zlib
 
 import numpy as np
 import pytest
-from helpers import blob, coco, photo, save, white, write
+from helpers import blob, coco, exif, photo, save, white, write
+from PIL import Image, PngImagePlugin
 
 from mmcamo import UserError
+from mmcamo.data.fingerprints import file_hash
 from mmcamo.data.labels import read_labels
-from mmcamo.data.selection import select_for_testing, select_for_training
-from mmcamo.data.sets import DatasetOptions, image_hash
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.pairing import NameIndex
+from mmcamo.data.selection import select_for_testing, select_for_training, select_truth
+from mmcamo.data.sets import image_hash
+from mmcamo.outputs import Outputs
 
 TRAIN, TEST = ["a", "b.1 ü", "蟹"], ["x", "y"]
 
@@ -26,7 +31,7 @@ def names(sets):
 
 
 def select(root, instances=False, **reading):
-    return select_for_training(root, DatasetOptions(**reading), instances).raise_on_problems()
+    return select_for_training(root, DatasetOptions.from_mapping(reading), instances).raise_on_problems()
 
 
 @pytest.mark.parametrize(
@@ -147,7 +152,9 @@ def test_adding_photos_moves_none_out_of_the_held_out_tenth(tmp_path):
 def test_named_test_set_is_scored_whole_and_its_overlap_counted(tmp_path):
     put(tmp_path, "train/images", "train/masks", TRAIN)
     put(tmp_path, "test/images", "test/masks", ["a", "x"])
-    selection = select_for_testing(tmp_path, DatasetOptions(), False, set(map(image_hash, select(tmp_path).train[0].samples)))
+    selection = select_for_testing(
+        tmp_path, DatasetOptions(), False, set(map(image_hash, select(tmp_path).train[0].samples))
+    )
     assert names(selection.test) == {"test": ["a", "x"]}
     assert selection.notes == ["the model was trained on 1 of the 2 images of test"]
 
@@ -155,11 +162,17 @@ def test_named_test_set_is_scored_whole_and_its_overlap_counted(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda root: (root / "train/masks/a.png").unlink(), r"1 of 3 images have no mask.*a\.jpg"),
+        (
+            lambda root: (root / "train/masks/a.png").rename(root / "train/masks/z.png"),
+            r"1 of 3 images.*a\.jpg.*z\.png",
+        ),
         (lambda root: save(root / "train/images/a.png", photo()), r"more than one file.*a\.jpg and .*a\.png"),
         (lambda root: save(root / "train/masks/a_mask.png", white(blob())), "more than one file"),
         (lambda root: (root / "train/images/a.jpg").write_bytes(b""), r"cannot read .*a\.jpg"),
-        (lambda root: (root / "train/images/phone.HEIC").write_bytes(b"x"), r"no mask.*phone\.HEIC"),
+        (
+            lambda root: (root / "train/images/a.jpg").rename(root / "train/images/a.HEIC").write_bytes(b"x"),
+            r"read .*a\.HEIC",
+        ),
         (lambda root: (root / "train/masks/a.png").write_bytes(b"x"), r"cannot read .*a\.png"),
         (lambda root: shutil.copytree(root / "train/masks", root / "train/GT"), "both"),
         (lambda root: shutil.rmtree(root / "train/masks"), "none of the 3 images"),
@@ -180,3 +193,237 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "data/train").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "data/again").symlink_to(tmp_path / "data")
     assert names(select(tmp_path / "data").train) == {"train": TRAIN}
+
+
+def everything(selection):
+    return sorted(sample.name for found in selection.train + selection.val for sample in found.samples)
+
+
+@pytest.mark.parametrize(
+    "site", ["forest_edge", "depth_10m", "train station", "Te Anau", "Photos 2023", "test", "edge"]
+)
+def test_a_subfolders_name_is_only_a_name(tmp_path, site):
+    for each in ("reef", site):
+        put(tmp_path, f"images/{each}", f"masks/{each}", [f"{each}1", "2"])
+    selection = select(tmp_path)
+    assert everything(selection) == sorted(f"{each}/{name}" for each in ("reef", site) for name in (f"{each}1", "2"))
+    assert not selection.test
+
+
+def test_a_name_that_may_be_a_split_is_a_question(tmp_path):
+    put(tmp_path, "reef/images", "reef/masks", TRAIN)
+    put(tmp_path, "train station/images", "train station/masks", TEST)
+    with pytest.raises(UserError, match='"train station" may be the train split'):
+        select(tmp_path)
+    (tmp_path / "mmcamo.toml").write_text('["train station"]\nsplit = "none"')
+    assert everything(select(tmp_path)) == sorted(TRAIN + TEST)
+
+
+def test_trainval_is_for_training(tmp_path):
+    put(tmp_path, "TrainValDataset/Imgs", "TrainValDataset/GT", TRAIN)
+    assert everything(select(tmp_path)) == TRAIN
+    put(tmp_path, "TestDataset/CAMO/Imgs", "TestDataset/CAMO/GT", TEST)
+    put(tmp_path, "COD10K/Train/Image", "COD10K/Train/GT_Object", ["c"])
+    selection = select(tmp_path)
+    assert names(selection.train) == {"COD10K": ["c"], "TrainValDataset": TRAIN}
+    assert names(selection.test) == {"CAMO": TEST}
+
+
+@pytest.mark.parametrize(
+    ("places", "mask", "expected"),
+    [
+        ([("PNGImages", "PedMasks")], "{}_mask.png", ["p0"]),
+        ([("raw", "drawn")], "{}.jpg.png", ["p0"]),
+        ([("photos/raw", "photos/drawn")], "{}.png", ["p0"]),
+        ([("raw/fox", "drawn/fox"), ("raw/owl", "drawn/owl")], "{}.png", ["fox/p0", "owl/p1"]),
+        ([("JPEGImages/480p/a", "Annotations/a"), ("JPEGImages/480p/b", "Annotations/b")], "{}.png", ["a/p0", "b/p1"]),
+        ([("camera/images", "export/masks")], "{}.png", ["p0"]),
+        ([("site1", "masks"), ("site2", "masks")], "{}.png", ["site1/p0", "site2/p1"]),
+        ([("images", "masks"), ("more", "masks")], "{}.png", ["images/p0", "more/p1"]),
+        ([("images/reef", "masks"), ("images/forest_edge", "masks")], "{}.png", ["forest_edge/p1", "reef/p0"]),
+        ([("images", "masks/first"), ("images", "masks/second")], "{}.png", ["p0", "p1"]),
+    ],
+)
+def test_names_that_pair_make_a_set(tmp_path, places, mask, expected):
+    for index, (images, masks) in enumerate(places):
+        put(tmp_path, images, masks, [f"p{index}"], mask=mask)
+    selection = select(tmp_path)
+    assert (len(selection.train), everything(selection)) == (1, expected)
+    assert not selection.unused()
+
+
+def test_one_sites_masks_never_go_to_anothers_photos(tmp_path):
+    put(tmp_path, "images/a", "masks/a", ["1", "2"])
+    put(tmp_path, "images/b", "masks/c", ["1", "2"])
+    with pytest.raises(UserError, match=r"2 of 4 images have no mask.*fit no image"):
+        select(tmp_path)
+
+
+def test_maps_known_only_by_their_looks_do_not_replace_labels(tmp_path):
+    put(tmp_path, "images", "unet", TRAIN)
+    write(tmp_path / "labels.json", coco([f"{name}.jpg" for name in TRAIN]))
+    assert select(tmp_path).train[0].kind == "COCO"
+
+
+def test_the_user_names_the_places(tmp_path):
+    put(tmp_path, "here/a", "there/first", TRAIN)
+    put(tmp_path, "here/b", "there/second", TRAIN)
+    said = {"images": tmp_path / "here/b", "labels": tmp_path / "there/first"}
+    for root in (tmp_path, tmp_path / "missing"):
+        selection = select(root, **said)
+        folders = {(each.image.parent, each.mask.parent) for found in selection.train for each in found.samples}
+        assert (folders, everything(selection)) == ({tuple(said.values())}, TRAIN)
+
+    put(tmp_path, "train/x", "train/y", TRAIN)
+    put(tmp_path, "val/x", "val/y", TEST)
+    selection = select(tmp_path, images=["train/x", "val/x"], labels=["train/y", "val/y"])
+    assert [[sample.name for sample in found.samples] for found in selection.train + selection.val] == [TRAIN, TEST]
+
+
+def test_labels_alone_settle_two_folders_of_masks(tmp_path):
+    put(tmp_path, "images", "masks", TRAIN)
+    put(tmp_path, "images", "GT", TRAIN)
+    assert select(tmp_path, labels="GT").train[0].source == tmp_path / "GT"
+
+
+def test_settings_file_speaks_set_by_set(tmp_path):
+    put(tmp_path, "one", None, TRAIN)
+    put(tmp_path, "test/images", None, TEST)
+    for name in TRAIN:
+        save(tmp_path / "two" / f"{name}.png", blob() + np.uint8(1))
+    for name in TEST:
+        save(tmp_path / "test/masks" / f"{name}.png", white(~blob()))
+    text = 'range = [0, 4095]\n[reef]\nimages = "one"\nlabels = "two"\nsplit = "train"\nobject = 2\n'
+    text += '[test]\nobject-is = "dark"'
+    (tmp_path / "mmcamo.toml").write_text(text, encoding="utf-8-sig")
+    selection = select(tmp_path)
+    assert (names(selection.train), names(selection.test)) == ({"reef": TRAIN}, {"test": TEST})
+    assert selection.value_range == (0, 4095)
+    assert all(np.array_equal(read_labels(found.samples[0]), blob()) for found in selection.train + selection.test)
+    assert select(tmp_path, range="0,1023").value_range == (0, 1023)
+    assert select_truth(tmp_path / "test/masks", DatasetOptions(), False).test[0].options.object_is == "dark"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("objects = 2", "unknown key objects"),
+        ("object = ", "cannot read"),
+        ('range = "wide"', "not a range"),
+        ("[reef]\nobject = 255", r"\[reef\].*fits no set"),
+        ('images = "gone"', "no folder or file"),
+    ],
+)
+def test_faults_in_the_settings_file(tmp_path, text, message):
+    put(tmp_path, "images", "masks", TRAIN)
+    (tmp_path / "mmcamo.toml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        select(tmp_path)
+
+
+def test_every_file_is_used_or_has_a_reason(tmp_path):
+    put(tmp_path, "train/images", "train/masks", TRAIN)
+    put(tmp_path, "train/images", None, ["later"])
+    put(tmp_path, "train/depth", "train/GT_Edge", ["a"])
+    for name in ("README.md", ".DS_Store", "train/notes.json"):
+        write(tmp_path / name, "text")
+    selection = select(tmp_path)
+    unused = {reason: sorted(path.name for path in paths) for reason, paths in selection.unused().items()}
+    assert unused == {
+        "photos without a label": ["later.jpg"],
+        "edges, overlays and the like": ["a.jpg", "a.png"],
+        "hidden or system files": [".DS_Store"],
+        "neither photos nor labels": ["README.md", "notes.json"],
+    }
+    assert len(selection.files()) == 6
+    assert selection.notes == [
+        f"not used: 1 file, such as {tmp_path / 'train/images/later.jpg'}: photos without a label"
+    ]
+
+
+def test_a_benchmark_with_a_mask_missing_stops(tmp_path):
+    put(tmp_path, "train/images", "train/masks", ["camourflage_1", "camourflage_2"])
+    (tmp_path / "train/masks/camourflage_2.png").unlink()
+    with pytest.raises(UserError, match="known benchmark"):
+        select(tmp_path)
+
+
+def test_predictions_are_labels_once_corrected_or_copied(tmp_path):
+    put(tmp_path / "data", "train/images", None, ["kept", "corrected", "copied"])
+    drawn, corrected = (save(tmp_path / f"{index}.png", white(np.roll(blob(), index))) for index in range(2))
+    outputs, masks = Outputs(tmp_path / "data/train", "survey"), tmp_path / "data/train/masks"
+    for name in ("kept", "corrected"):
+        outputs.write_bytes(masks / f"{name}.png", drawn.read_bytes())
+    shutil.copy(corrected, masks / "corrected.png")
+    shutil.copy(masks / "kept.png", masks / "copied.png")
+    assert names(select(tmp_path / "data").train) == {"train": ["copied", "corrected"]}
+    named = select(tmp_path / "data", images="train/images", labels="train/masks")
+    assert everything(named) == ["copied", "corrected", "kept"]
+    assert "1 of 3 label files are as mmcamo predicted them" in named.notes
+
+
+def film(root, images, masks, seed, frames=4):
+    wide = photo(seed, (48, 64 + frames))
+    for index in range(frames):
+        save(root / images / f"{index:05}.jpg", wide[:, index : index + 64].copy())
+        save(root / masks / f"{index:05}.png", white(blob()))
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [("{}/Imgs", "{}/GT"), ("images/{}", "masks/{}"), ("original_data/{}/frames", "new_gt/{}/groundtruth")],
+)
+def test_sequences_are_one_set_and_are_held_out_whole(tmp_path, images, masks):
+    animals = ["chameleon", "crab", "fox", "goby", "owl"]
+    for seed, animal in enumerate(animals):
+        film(tmp_path, images.format(animal), masks.format(animal), seed)
+    (truth,) = select_truth(tmp_path, DatasetOptions(), False).raise_on_problems().test
+    assert [(each.name, each.sequence) for each in truth.samples] == [
+        (f"{animal}/{index:05}", animal) for animal in animals for index in range(4)
+    ]
+    for options, count in (({}, 4), ({"val_share": 0.4}, 8)):
+        selection = select(tmp_path, **options)
+        trained, held = ({each.sequence for each in sets[0].samples} for sets in (selection.train, selection.val))
+        assert len(selection.val[0].samples) == count
+        assert sorted([*trained, *held]) == animals
+
+
+def test_numbered_test_sets_stay_apart(tmp_path):
+    for seed, name in enumerate(("Kvasir", "ETIS")):
+        for index in range(4):
+            save(tmp_path / f"test/{name}/images/{index}.jpg", photo(10 * seed + index))
+            save(tmp_path / f"test/{name}/masks/{index}.png", white(blob()))
+    assert list(names(select_for_testing(tmp_path, DatasetOptions(), False, ()).test)) == ["ETIS", "Kvasir"]
+
+
+def test_share_held_out_goes_by_seed(tmp_path):
+    put(tmp_path, "train/images", "train/masks", map(str, range(20)))
+    put(tmp_path, "test/images", "test/masks", TEST)
+    first, again, other = (select(tmp_path, val_share=0.25, val_seed=seed) for seed in (0, 0, 1))
+    assert (len(first.train[0].samples), len(first.val[0].samples), names(first.test)) == (15, 5, {"test": TEST})
+    assert names(first.val) == names(again.val) != names(other.val)
+    assert everything(first) == sorted(map(str, range(20)))
+
+
+def test_training_photos_are_known_after_a_change_of_metadata(tmp_path):
+    put(tmp_path, "images", "masks", ["tagged", "old", "new"])
+    put(tmp_path, "images", "masks", ["lossless"], image="{}.png")
+    samples = {each.name: each for each in select(tmp_path, val_share=0).train[0].samples}
+    trained_on = {image_hash(samples["tagged"]), image_hash(samples["lossless"]), file_hash(samples["old"].image)}
+    jpeg, tags = samples["tagged"].image.read_bytes(), exif(1).tobytes()
+    samples["tagged"].image.write_bytes(jpeg[:2] + b"\xff\xe1" + (len(tags) + 2).to_bytes(2, "big") + tags + jpeg[2:])
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Author", "me")
+    save(samples["lossless"].image, np.asarray(Image.open(samples["lossless"].image)), pnginfo=text, compress_level=1)
+    assert [*names(select_for_testing(tmp_path, DatasetOptions(), False, trained_on).test).values()] == [["new"]]
+
+
+@pytest.mark.parametrize(("images", "masks"), [("{}/images", "{}/masks"), ("raw/{}", "masks/{}_gt")])
+def test_work_grows_with_the_number_of_folders(tmp_path, monkeypatch, images, masks):
+    comparisons, match = [], NameIndex.match
+    monkeypatch.setattr(NameIndex, "match", lambda *arguments: comparisons.append(1) or match(*arguments))
+    for index in range(100):
+        put(tmp_path, images.format(f"site{index}"), masks.format(f"site{index}"), ["1"])
+    selection = select_truth(tmp_path, DatasetOptions(), False).raise_on_problems()
+    assert len(selection.layout.files) == 2 * sum(len(found.samples) for found in selection.layout.sets) == 200
+    assert len(comparisons) <= 300

@@ -7,8 +7,9 @@ from PIL import Image
 from mmcamo import UserError
 from mmcamo.data import rle
 from mmcamo.data.labels import read_instances, read_labels
+from mmcamo.data.maps import decide_map_form, read_map
+from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
-from mmcamo.data.sets import DatasetOptions
 
 MASK = blob()
 IDS = (MASK * np.where(np.arange(64) < 28, 1, 2)).astype(np.uint8)
@@ -25,7 +26,9 @@ def samples(root, masks, suffix="png", folder="masks", instances=False, **readin
     for index, mask in enumerate(masks):
         save(root / "train" / "images" / f"{index}.jpg", photo(index))
         save(root / "train" / folder / f"{index}.{suffix}", mask)
-    return select_for_training(root, DatasetOptions(**reading), instances).raise_on_problems().train[0].samples
+    return (
+        select_for_training(root, DatasetOptions.from_mapping(reading), instances).raise_on_problems().train[0].samples
+    )
 
 
 SOFT = np.where(MASK, 129 + np.arange(64), np.arange(64) * 2 + 2).astype(np.uint8) * (cv2.dilate(white(MASK), None) > 0)
@@ -82,12 +85,13 @@ def test_jpeg_of_small_ids_is_refused(tmp_path):
         samples(tmp_path, [IDS], "jpg")
 
 
-def test_form_is_the_sets_not_the_files(tmp_path):
+def test_void_beside_ids(tmp_path):
     ringed = np.where(IDS == 2, 255, IDS).astype(np.uint8)
-    first, second = samples(tmp_path / "ids", [ringed, white(MASK)])
-    np.testing.assert_array_equal(read_labels(first), ringed)
-    np.testing.assert_array_equal(read_labels(second), white(MASK))  # all of it to ignore
-    assert not read_labels(samples(tmp_path / "soft", [SOFT, MASK * np.uint8(3)])[1]).any()
+    for folder, stored in (("8", ringed), ("16", np.where(IDS == 2, 65535, IDS).astype(np.uint16))):
+        np.testing.assert_array_equal(read_labels(samples(tmp_path / folder, [stored])[0]), ringed)
+    with pytest.raises(UserError, match=r"void beside ids.*1\.png"):
+        samples(tmp_path, [ringed, white(MASK)])
+    np.testing.assert_array_equal(read_labels(samples(tmp_path, [ringed, white(MASK)], ignore=255)[1]), white(MASK))
 
 
 @pytest.mark.parametrize(
@@ -129,3 +133,159 @@ def test_sizes_may_differ_but_not_shapes(tmp_path):
     assert read_labels(samples(tmp_path, [white(blob((97, 128)))])[0]).shape == (97, 128)
     with pytest.raises(UserError, match=r"unlike.*0\.png"):
         samples(tmp_path, [white(MASK.T)])
+
+
+def coloured(background, *objects):
+    return np.array([background, *objects], np.uint8)[IDS if len(objects) > 1 else 1 * MASK]
+
+
+def blurred(stored):
+    return cv2.GaussianBlur(stored, (0, 0), 1.0)
+
+
+THREE_GREYS = np.array([0, 127, 255], np.uint8)[IDS]
+VOID_TOO = np.array([0, 255, 1], np.uint8)[IDS]
+CLEAR_PIXEL = np.dstack([white(MASK)] * 3 + [white(np.arange(48 * 64).reshape(48, 64) > 0)])
+
+
+@pytest.mark.parametrize(
+    ("stored", "suffix", "shown", "answer", "labels"),
+    [
+        (MASK + np.uint8(1), "png", r"1 \(68.8% of the pixels, 100% of the border\), 2 \(31.2%", {"object": 2}, MASK),
+        (np.where(MASK, 2, 7).astype(np.uint8), "png", "not 0 or black", {"background": 7}, MASK),
+        (np.where(MASK, 2, 7).astype(np.uint8), "png", "not 0 or black", {"object_is": "dark"}, MASK),
+        (coloured((68, 1, 84), (253, 231, 37)), "png", "#440154", {"object": "#fde725"}, MASK),
+        (coloured((68, 1, 84), (253, 231, 37)), "png", "#440154", {"background": "68,1,84"}, MASK),
+        (coloured((255, 255, 255), (255, 0, 0)), "jpg", "not on black", {"object": "red"}, MASK),
+        (paletted(~MASK, [(255, 0, 0), (255, 255, 255)]), "png", "borders", {"object": "red"}, MASK),
+        (coloured((0, 0, 0), (224, 224, 192), (128, 0, 0)), "png", "VOC", {"ignore": "e0e0c0"}, VOID_TOO),
+        (THREE_GREYS, "png", r"solid regions(.|\n)*127 \(12.5%", {"object": [127, 255]}, MASK),
+        (THREE_GREYS, "png", "solid regions", {"object": "1-255"}, MASK),
+        (THREE_GREYS, "png", "solid regions", {"ignore": 127}, VOID_TOO),
+        (THREE_GREYS, "png", "solid regions", {"object": 255}, IDS == 2),
+        (THREE_GREYS, "jpg", "solid regions", {"object": "127,255"}, MASK),
+        (THREE_GREYS * np.uint16(257), "png", "solid regions", {"background": 0}, MASK),
+        (np.array([0, -1, 1], np.int32)[IDS], "tif", "negative", {"ignore": -1}, VOID_TOO),
+        (np.array([0, np.nan, 1], np.float32)[IDS], "tif", "not numbers", {"ignore": -1}, VOID_TOO),
+        (blurred(MASK * np.uint8(100)), "png", "no value above 128", {"object": 100}, MASK),
+        (np.dstack([0 * photo(), white(~MASK)]), "png", "opaque along", {"object": "transparent"}, MASK),
+        (
+            np.dstack([white(IDS == 2)] * 3 + [white(MASK)]),
+            "png",
+            "transparent and black",
+            {"object": "white"},
+            IDS == 2,
+        ),
+    ],
+)
+def test_unclear_masks_stop_until_the_user_says(tmp_path, stored, suffix, shown, answer, labels):
+    with pytest.raises(UserError, match=shown):
+        samples(tmp_path, [stored] * 2, suffix)
+    wrong = read_labels(samples(tmp_path, [stored] * 2, suffix, **answer)[0]) != labels
+    assert wrong.mean() <= (0.01 if suffix == "jpg" or "128" in shown else 0)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ({"object": 9}, "no object when read with object 9"),
+        ({"object": "0-255"}, "no background"),
+        ({"object": 255, "background": 0}, "none of the options names"),
+        ({"object": "crab"}, "not a value or a colour"),
+    ],
+)
+def test_an_answer_that_does_not_fit_stops(tmp_path, answer, message):
+    with pytest.raises(UserError, match=message):
+        samples(tmp_path, [THREE_GREYS], **answer)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        CLEAR_PIXEL,
+        np.dstack([COLOURS[1 * MASK], MASK * np.uint8(128)]),
+        np.dstack([white(MASK)] * 3 + [np.full(MASK.shape, 100, np.uint8)]),
+        paletted(MASK, [(255, 255, 255), (255, 0, 0)]),
+        np.where(MASK, 235, 16).astype(np.uint8),
+    ],
+    ids=["one clear pixel", "half alpha", "even alpha", "white palette", "video levels"],
+)
+def test_alpha_and_background_are_not_taken_for_the_object(tmp_path, stored):
+    blank = paletted(0 * IDS, [(255, 255, 255), (255, 0, 0)])
+    filled, empty = samples(tmp_path, [stored, blank])
+    np.testing.assert_array_equal(read_labels(filled), MASK)
+    assert not read_labels(empty).any()
+
+
+def test_16_bit_colour_mask_of_small_ids(tmp_path):
+    samples(tmp_path, [white(~MASK), 0 * IDS])
+    cv2.imwrite(str(tmp_path / "train/masks/0.png"), np.dstack([IDS.astype(np.uint16)] * 3))
+    np.testing.assert_array_equal(read_labels(samples(tmp_path, [])[0]), MASK)
+
+
+def test_hard_masks_keep_their_objects_among_other_forms(tmp_path):
+    for sample in samples(tmp_path, [IDS, white(MASK), MASK * np.uint8(128), COLOURS[IDS], IDS * np.uint16(1000)]):
+        np.testing.assert_array_equal(read_labels(sample), MASK)
+
+
+@pytest.mark.parametrize(
+    ("masks", "message"),
+    [
+        ([SOFT, MASK * np.uint8(128)], r"hold 0 and 128.*1\.png"),
+        ([white(MASK), blurred(white(np.eye(48, 64, dtype=bool)))], r"no value above 128.*1\.png"),
+        ([photo(1), photo(2)], "look like photos"),
+        ([0 * IDS, 0 * IDS], "no object at all"),
+        ([255 + 0 * IDS], "all object"),
+        ([white(MASK), white(~MASK)] * 2, "2 of 4 masks.*borders"),
+    ],
+)
+def test_results_without_sense_stop(tmp_path, masks, message):
+    with pytest.raises(UserError, match=message):
+        samples(tmp_path, masks)
+
+
+def test_mask_with_a_page_for_each_object_stops(tmp_path):
+    first, second = (Image.fromarray(white(number == IDS)) for number in (1, 2))
+    save(tmp_path / "train/masks/0.tif", first, save_all=True, append_images=[second])
+    save(tmp_path / "train/images/0.jpg", photo())
+    with pytest.raises(UserError, match="several pages"):
+        samples(tmp_path, [])
+
+
+def read_maps(root, maps, **reading):
+    paths = [save(root / f"{index}.png", each) for index, each in enumerate(maps)]
+    form = decide_map_form(paths, DatasetOptions.from_mapping(reading), root)
+    return [read_map(path, form) for path in paths]
+
+
+@pytest.mark.parametrize(
+    "form", ["0 and 1", "1-bit", "16-bit", "16-bit, 0 and 1", "small ids", "palette", "flat colours", "cut-out"]
+)
+def test_maps_go_through_the_forms_of_masks(tmp_path, form):
+    filled, usual, empty = read_maps(tmp_path, [FORMS[form], white(MASK), 0 * IDS])
+    np.testing.assert_array_equal(filled, white(MASK))
+    np.testing.assert_array_equal(usual, white(MASK))
+    assert not empty.any()
+
+
+def test_probabilities_stay_as_they_are(tmp_path):
+    faint = np.broadcast_to(np.arange(64, dtype=np.uint8) // 16, (48, 64)).copy()
+    maps = [
+        blurred(white(MASK)),
+        faint,
+        np.where(MASK, 100, 60).astype(np.uint8),
+        np.full_like(faint, 77),
+        white(~MASK),
+    ]
+    np.testing.assert_array_equal(read_maps(tmp_path, maps), maps)
+    np.testing.assert_array_equal(read_maps(tmp_path, [maps[0] * np.uint16(257)]), maps[:1])
+
+
+def test_unclear_maps_stop(tmp_path):
+    with pytest.raises(UserError, match="not 0 or black"):
+        read_maps(tmp_path, [MASK + np.uint8(1)])
+    np.testing.assert_array_equal(read_maps(tmp_path, [MASK + np.uint8(1)], object=2)[0], white(MASK))
+    mixed = [blurred(white(MASK)), MASK.astype(np.uint8)]
+    with pytest.raises(UserError, match="--range 0 255"):
+        read_maps(tmp_path, mixed)
+    np.testing.assert_array_equal(read_maps(tmp_path, mixed, range=(0, 255)), mixed)

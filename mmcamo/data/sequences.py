@@ -1,0 +1,63 @@
+"""Tell folders of video frames from folders of separate photos."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmcamo.data import words
+from mmcamo.data.fingerprints import file_hash, file_version
+from mmcamo.data.images import read_image
+from mmcamo.data.sets import Sample
+from mmcamo.errors import UserError
+
+_LEAST_LIKENESS = 0.8
+
+
+def is_sequence(samples: Sequence[Sample], folder_names: Sequence[str]) -> bool:
+    """Frames are numbered, and either a folder's name says so or neighbours are near copies."""
+    stems = [sample.name.rpartition("/")[2] for sample in samples]
+    patterns = {re.sub(r"\d+", "0", stem) for stem in stems}
+    if len(samples) < 2 or len(patterns) > 1 or "0" not in patterns.pop() or samples[0].benchmark:
+        return False
+    if any(word in words.SEQUENCE_WORDS for name in folder_names for word in words.words_in(name)):
+        return True
+    in_order = sorted(samples, key=lambda sample: [int(number) for number in re.findall(r"\d{1,18}", sample.name)])
+    photos = [sample.image for sample in in_order if sample.image]
+    starts = sorted({(len(photos) - 2) * step // 2 for step in range(3)}) if len(photos) > 1 else []
+    alike = [_are_near_copies(photos[start], photos[start + 1]) for start in starts]
+    return 2 * sum(alike) > len(alike)
+
+
+def with_sequences(samples: list[Sample], folder_names: Sequence[str]) -> list[Sample]:
+    """The samples, with those marked whose subfolder is a sequence."""
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[sample.name.rpartition("/")[0]].append(sample)
+    marked = {name for name, group in groups.items() if name and is_sequence(group, [*folder_names, *name.split("/")])}
+    return [
+        replace(sample, sequence=folder) if (folder := sample.name.rpartition("/")[0]) in marked else sample
+        for sample in samples
+    ]
+
+
+def _are_near_copies(first: Path, second: Path) -> bool:
+    try:
+        likeness = float(_thumbnail(*file_version(first)) @ _thumbnail(*file_version(second)))
+    except UserError:  # reported when the set is opened
+        return False
+    return likeness > _LEAST_LIKENESS and file_hash(first) != file_hash(second)
+
+
+@lru_cache(maxsize=1 << 14)
+def _thumbnail(path: Path, *version: int) -> np.ndarray:
+    """A unit vector of the photo's detail, without the broad light and shade that one camera gives every photo."""
+    grey = cv2.cvtColor(read_image(path, (64, 64)), cv2.COLOR_RGB2GRAY)
+    small = cv2.resize(grey, (24, 24), interpolation=cv2.INTER_AREA).astype(np.float32)
+    detail = (small - cv2.GaussianBlur(small, (0, 0), 4)).ravel()
+    return detail / max(float(np.linalg.norm(detail)), 1e-6)

@@ -1,0 +1,84 @@
+"""`mmcamo.toml`, in which a dataset says once what the options would say to every command."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli
+
+from mmcamo.data.folders import absolute
+from mmcamo.data.listing import walk
+from mmcamo.data.options import OPTION_NAMES, PATH_OPTIONS, DatasetOptions
+from mmcamo.data.sets import ImageSet, Split
+from mmcamo.errors import UserError
+
+FILE_NAME = "mmcamo.toml"
+_SPLITS: dict[str, Split | None] = {"train": "train", "val": "val", "test": "test", "none": None}
+
+
+class Setting(NamedTuple):
+    """The keys at the top of a file, or those of one table."""
+
+    file: Path
+    name: str | None  # of the table: a set's name, or a folder below the file
+    options: DatasetOptions
+    split: str | None = None
+
+    @property
+    def names_places(self) -> bool:
+        return bool(self.options.images or self.options.labels)
+
+    def concerns(self, found: ImageSet) -> bool:
+        source, home = absolute(found.source), absolute(self.file.parent)
+        if self.name is None:
+            return source.is_relative_to(home)
+        named = self.name.casefold() == found.name.casefold() and source.is_relative_to(home)
+        photos = [absolute(sample.image) for sample in found.samples[:1] if sample.image]
+        return named or any(path.is_relative_to(home / self.name) for path in (source, *photos))
+
+    def apply_to(self, found: ImageSet) -> None:
+        found.options = self.options.over(found.options)
+        if self.split:
+            found.split, found.holds_val = _SPLITS[self.split], False
+
+
+def settings_for(root: Path) -> list[Setting]:
+    """From the outermost file inwards. One just above the root counts too, as when its masks alone are named."""
+    above = [folder / FILE_NAME for folder in reversed(absolute(root).parents[:3])]
+    below = (
+        sorted((path for path in walk(root) if path.name == FILE_NAME), key=lambda path: len(path.parts))
+        if root.is_dir()
+        else []
+    )
+    return [setting for path in (*above, *below) if os.access(path, os.F_OK) for setting in read_settings(path)]
+
+
+def read_settings(path: Path) -> list[Setting]:
+    """The top of the file first, and then each table."""
+    try:
+        content = tomli.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(f"cannot read {path}: {error}", "docs/data.md shows such a file.") from None
+    tables = {name: table for name, table in content.items() if isinstance(table, dict)}
+    top = {key: value for key, value in content.items() if key not in tables}
+    return [_setting(path, None, top), *(_setting(path, name, table) for name, table in tables.items())]
+
+
+def _setting(path: Path, name: str | None, table: dict[str, Any]) -> Setting:
+    keys = {key.replace("-", "_"): value for key, value in table.items()}
+    split = keys.pop("split", None)
+    if unknown := [key for key in keys if key not in OPTION_NAMES]:
+        raise UserError(
+            f"{path} has the unknown key {unknown[0]}", f"Its keys are {', '.join(OPTION_NAMES)} and split."
+        )
+    if split is not None and str(split) not in _SPLITS:
+        raise UserError(f"{path} has the split {split!r}", 'Give "train", "val", "test" or "none".')
+    try:
+        options = DatasetOptions.from_mapping(keys)
+    except UserError as error:
+        raise UserError(f"in {path}, {error.problem}", error.remedy) from None
+    places: dict[str, Any] = {
+        key: tuple(str(path.parent / each.replace("\\", "/")) for each in getattr(options, key)) for key in PATH_OPTIONS
+    }
+    return Setting(path, name, replace(options, **places), split)

@@ -1,0 +1,66 @@
+"""Where to search: under the root, or in the places that --images and --labels name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mmcamo.data import words
+from mmcamo.data.folders import Tree, absolute
+from mmcamo.data.listing import common_start
+from mmcamo.data.options import DatasetOptions
+from mmcamo.errors import UserError
+
+
+def starting_point(root: Path, options: DatasetOptions) -> tuple[Path, DatasetOptions]:
+    """The root as a folder. A COCO file in its place stands for --labels, with the folder around it as the root."""
+    if not root.exists() and not (options.images or options.labels):
+        remedy = "Name its folder with --data; docs/data.md shows the layouts."
+        raise UserError(f"there is no dataset at {root}", remedy)
+    if root.is_file() and root.suffix.lower() in (".yaml", ".yml", ".toml"):
+        return root.parent, options
+    if root.is_file():
+        folder = root.parent.parent if words.role_of(root.parent.name) == "masks" else root.parent
+        return folder, replace(options, labels=options.labels or (str(root),))
+    named = [absolute(Path(path)) for path in (*options.images, *options.labels) if Path(path).exists()]
+    if named and not any(path.is_relative_to(absolute(root)) for path in named):
+        if options.images and options.labels:  # the root, which may be only the default, has no part in this
+            return Path(options.images[0]), options
+        if not root.exists():
+            return named[0].parent, options
+    return root, options
+
+
+def trees_for(root: Path, options: DatasetOptions) -> list[Tree]:
+    """The places that the user named, each standing for a folder called images or masks. The root has the rest."""
+    images, labels = ([_existing(Path(path), root) for path in paths] for paths in (options.images, options.labels))
+    if not images and not labels:
+        return [Tree(root)]
+    # Several folders are told apart by the parts in which their paths differ, which may name their splits.
+    contexts = _differing_parts(images)
+    label_contexts = contexts if len(labels) == len(images) else _differing_parts(labels)
+    trees = [
+        Tree(path, (*context, "images"), labels=not labels or absolute(path) in map(absolute, labels))
+        for path, context in zip(images, contexts, strict=True)
+    ]
+    for path, context in zip(labels, label_contexts, strict=True):
+        if path.is_file():
+            inside = not images and absolute(path).is_relative_to(absolute(root))
+            trees.append(Tree(path, absolute(path).parent.relative_to(absolute(root)).parts if inside else context))
+        elif absolute(path) not in map(absolute, images):
+            role = "instances" if words.role_of(path.name) == "instance masks" else "masks"
+            trees.append(Tree(path, (*context, role), photos=not images))
+    if (not images or not labels) and root.is_dir() and absolute(root) not in (absolute(tree.path) for tree in trees):
+        trees.append(Tree(root, photos=not images, labels=not labels))
+    return trees
+
+
+def _existing(path: Path, root: Path) -> Path:
+    for each in (path, root / path):
+        if each.exists():
+            return each
+    raise UserError(f"there is no folder or file {path}", "Give --images a folder, and --labels a folder or a file.")
+
+
+def _differing_parts(paths: list[Path]) -> list[tuple[str, ...]]:
+    parts = [absolute(path).with_suffix("").parts if path.is_file() else absolute(path).parts for path in paths]
+    shared = len(common_start(parts))
+    return [each[shared:] for each in parts]
