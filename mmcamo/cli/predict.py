@@ -10,6 +10,7 @@ from mmcamo.cli.arguments import (
     add_command,
     add_device,
     add_range,
+    add_reading,
     dataset_options,
     fraction,
     positive,
@@ -40,6 +41,13 @@ def add_commands(commands: Commands) -> None:
     add_range(parser)
     _add_running(parser)
     parser.add_argument("--compile", action="store_true", help="run the network through torch.compile")
+
+    parser = add_command(commands, "outline", outline)
+    add_model(parser)
+    parser.add_argument("data", type=Path, help="photos with boxes: COCO, YOLO, LabelMe or MegaDetector's JSON")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets images/ and masks/")
+    _add_running(parser)
+    add_reading(parser)
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +92,31 @@ def predict(arguments: argparse.Namespace) -> int:
     if arguments.polygons:
         say(f"{counted(tally.outlined, 'more photo')} in {arguments.out / 'labels'}", "Outlines")
     say(f"{arguments.out / 'results.csv'}; to look through the finds, open {arguments.out / 'review.html'}", "Saved")
+    for error in tally.failures:
+        complain(error)
+    return int(bool(tally.failures))
+
+
+def outline(arguments: argparse.Namespace) -> int:
+    """Turn boxes into masks, as a dataset to train on."""
+    from mmcamo.console import complain, say
+    from mmcamo.data.boxes import read_boxes
+    from mmcamo.inference import outline as outliner
+    from mmcamo.inference.predictor import Predictor
+
+    photos, notes = read_boxes(arguments.data, dataset_options(arguments))
+    settings = {name: getattr(arguments, name) for name in ("device", "precision", "batch_size", "imports")}
+    tally = outliner.outline(Predictor(arguments.model, **settings), photos, arguments.out)
+    for names, text in (
+        (tally.kept, "kept the corrected masks of {}"),
+        (tally.unseen, "left out {} with a box in which the model sees nothing"),
+    ):
+        if names:
+            notes.append(f"{text.format(counted(len(names), 'photo'))}: {first_few(names)}")
+    for note in notes:
+        say(note, "Note")
+    say(f"{counted(tally.boxes, 'box', 'boxes')} in {tally.photos} of {counted(len(photos), 'photo')}", "Outlined")
+    say(f"{arguments.out}; to see the masks, run `mmcamo check {arguments.out} --sheet sheet.jpg`", "Saved")
     for error in tally.failures:
         complain(error)
     return int(bool(tally.failures))

@@ -8,6 +8,8 @@ from PIL import ExifTags
 from mmcamo.data.images import encode_picture, open_picture
 from mmcamo.outputs import Outputs
 
+COPY_SUFFIXES = (".jpg", ".png")
+
 
 def copy_photo(photo: np.ndarray, original: Path | None, target: Path, outputs: Outputs) -> Path:
     """`target` has no suffix yet. Returns the file.
