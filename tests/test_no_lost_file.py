@@ -108,7 +108,7 @@ def test_no_command_changes_a_file_that_is_not_its_own(name, theirs):
     assert run("ours") == 0
     # Logs go to a folder that is named after the second in which the run began.
     written = [path.relative_to("ours") for path in files_in(Path("ours")) if not path.parts[1][:8].isdigit()]
-    for index, relative in enumerate(chance.sample(written, min(len(written), 3))):
+    for index, relative in enumerate(written if len(written) <= 4 else chance.sample(written, 2)):
         make_theirs(Path(f"folder-{index}", relative))
         run(another_name_for(Path(f"folder-{index}"), chance))
     for relative in written:

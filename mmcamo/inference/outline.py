@@ -34,13 +34,12 @@ def outline(predictor: Predictor, photos: Sequence[BoxedPhoto], out: Path) -> Ou
     outputs = Outputs(out, DATASET, [each.image for each in photos], predictor.fingerprint, lambda path: False)
     tally, wanted, planned = Outlined(), [], []
     for each in photos:
-        mask = out / "masks" / f"{each.name}.png"
-        planned += [out / "images" / f"{each.name}{suffix}" for suffix in COPY_SUFFIXES]
+        mask, *copies = _files_of(each, out)
         if mask.exists() and outputs.records.written(mask) and not outputs.records.untouched(mask):
             tally.kept.append(each.name)
         else:
             wanted.append(each)
-            planned.append(mask)
+            planned += [mask, *copies]
     with outputs.claimed(planned):
         for each in track(wanted, "Outlining", len(wanted)):
             try:
@@ -52,16 +51,24 @@ def outline(predictor: Predictor, photos: Sequence[BoxedPhoto], out: Path) -> Ou
     return tally
 
 
+def _files_of(boxed: BoxedPhoto, out: Path) -> list[Path]:
+    """Its mask, then the names that its copy may have."""
+    return [out / "masks" / f"{boxed.name}.png", *(out / "images" / (boxed.name + each) for each in COPY_SUFFIXES)]
+
+
 def _outline_photo(predictor: Predictor, boxed: BoxedPhoto, outputs: Outputs, tally: Outlined) -> None:
     photo = read_image(boxed.image, value_range=boxed.value_range or predictor.value_range)
     mask = mask_in_boxes(predictor, photo, boxed.boxes)
+    files = _files_of(boxed, outputs.folder)
+    for earlier in files:
+        outputs.remove(earlier)
     if mask is None:
         # An empty mask would teach a model that the animal is background.
         tally.unseen.append(boxed.name)
         return
     copy_photo(photo, boxed.image, outputs.folder / "images" / boxed.name, outputs)
     picture = encode_picture(mask.view(np.uint8) * np.uint8(255), ".png")
-    outputs.write_bytes(outputs.folder / "masks" / f"{boxed.name}.png", picture)
+    outputs.write_bytes(files[0], picture)
     tally.photos += 1
     tally.boxes += len(boxed.boxes)
 
