@@ -101,6 +101,9 @@ def test_marks_choose_the_photos_even_once_the_card_is_wiped(predict):
     assert shapes("a.png,yes\nb.png,no\nc.png,Fix\nd.png,\n") == {"a": 1, "b": 0, "c": 1}
     write(LABELS / "c.json", {"shapes": [1, 2]})
     assert shapes("a.png,no\nb.png,yes\n") == {"a": 0, "b": 1, "c": 2}
+    Path("marks.csv").write_text("file,mark\nof another survey.png,yes\n")
+    assert predict("card", "--polygons", "labelme", "--marks", "marks.csv") == 1
+    assert (LABELS / "b.json").exists()
 
 
 def test_a_datasets_own_labels_are_left_alone(predict):

@@ -10,7 +10,6 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 
 from mmcamo.data.images import open_picture
-from mmcamo.errors import UserError
 
 
 def of_photo(path: Path) -> dict[str, Any]:
@@ -19,7 +18,7 @@ def of_photo(path: Path) -> dict[str, Any]:
         with open_picture(path) as image:
             exif = image.getexif()
             tags, gps = {**exif, **exif.get_ifd(IFD.Exif)}, exif.get_ifd(IFD.GPSInfo)
-    except UserError:
+    except Exception:  # Pillow's errors for damaged tags are of many kinds, and the photo itself is sound
         return {}
     latitude = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), "N", "S")
     longitude = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), "E", "W")

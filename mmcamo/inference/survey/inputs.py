@@ -66,6 +66,7 @@ def find_inputs(given: Sequence[Path], folder: SurveyFolder) -> tuple[list[Input
 
 
 def pixel_digest(photo: np.ndarray) -> str:
+    """Of every third row, which is enough to tell two photos apart."""
     return hashlib.sha256(np.ascontiguousarray(photo[::3]).data).hexdigest()[:16]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from mmcamo.inference.survey.folder import SurveyFolder, page_name
 from mmcamo.inference.survey.photos import at_page
 from mmcamo.inference.survey.records import Record, write_coco
 from mmcamo.inference.survey.store import Source, Store
+from mmcamo.inference.survey.table import as_written
 
 
 class LabelFolder:
@@ -57,14 +59,14 @@ class LabelFolder:
         to hold the marked photos of the whole survey, and no outline on those marked no. Corrected files always stay.
         """
         written, gone = 0, []
-        marked = {mark.output or mark.file: mark.mark for mark in marks or ()}
+        marked = {}
         if marks is not None:
-            sources = list(self.store.sources.values())
+            marked, sources = self._by_output(marks), list(self.store.sources.values())
         try:
             for source in track(sources, "Outlining", len(sources)):
                 for page, record in () if source.video else list(self.store.records(source)):
                     name = page_name(source, page)
-                    mark, earlier = marked.get(name) or marked.get(source.file), self.store.outline(name)
+                    mark, earlier = marked.get(name), self.store.outline(name)
                     if marks is not None and mark is None:
                         self._remove(name, earlier)
                     elif earlier is None or (mark and earlier["emptied"] != (mark == "no")):
@@ -79,6 +81,25 @@ class LabelFolder:
             self.store.commit()
             self._write_index()
         return written, gone
+
+    def _by_output(self, marks: list[Mark]) -> dict[str, str]:
+        outputs: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+        for source, _, row in self.store.rows(frames=False):
+            outputs[as_written(source.file)][as_written(row["output"])] = (row["output"], source.digest)
+        marked = {}
+        for mark in marks:
+            candidates = outputs[mark.file]
+            # A table made by hand has no outputs, and a spreadsheet turns the output 0001 into 1.
+            fitting = [name for name, content in candidates.values() if mark.sha256 in ("", content) or not content]
+            if mark.output in candidates:
+                fitting = [candidates[mark.output][0]]
+            if len(fitting) != 1:
+                problem = (
+                    f"{mark.file} is marked, but the survey has {'several such photos' if fitting else 'no such photo'}"
+                )
+                raise UserError(problem, "Give the table that this survey's review.html saves.")
+            marked[fitting[0]] = mark.mark
+        return marked
 
     def _label_file(self, name: str) -> Path | None:
         if self.form == "coco":

@@ -97,14 +97,14 @@ class _RowFinder:
         self.store = store
         self.by_file: dict[str, list[Source]] = defaultdict(list)
         for source in store.sources.values():
-            self.by_file[_as_written(source.file)].append(source)
+            self.by_file[as_written(source.file)].append(source)
 
     def find(self, row: dict[str, str]) -> tuple[tuple[int, int] | None, list[dict[str, Any]]]:
         file, frame, output = (cell_text(row.get(column, "")) for column in _KEYS)
         number = _number(frame)
         page = int(number) if number is not None and number.is_integer() and 0 <= number < 2**31 else None
         sources = self.by_file.get(file, [])
-        named = [each for each in sources if output in map(_as_written, (each.name, page_name(each, page or 0)))]
+        named = [each for each in sources if output in map(as_written, (each.name, page_name(each, page or 0)))]
         if not named and len(sources) > 1:
             if "output" not in row:
                 problem = f"several photos are named {file}, and the column `output` that tells them apart is gone"
@@ -121,7 +121,7 @@ class _RowFinder:
 
 def _same(cell: str, value: Any) -> bool:
     if isinstance(value, str):
-        return _as_written(value) in (cell, cell_text(cell))
+        return as_written(value) in (cell, cell_text(cell))
     return _number(cell) == value
 
 
@@ -132,5 +132,6 @@ def _number(cell: str) -> float | None:
         return None
 
 
-def _as_written(text: str) -> str:
+def as_written(text: str) -> str:
+    """As a table spells a name that is not UTF-8."""
     return text.encode("utf-8", "backslashreplace").decode()
