@@ -70,6 +70,12 @@ def registered_class(node: dict[str, Any], scope: str, *registries: Registry) ->
     return None
 
 
+def build_part(node: dict[str, Any], scope: str, registry: Registry, **arguments: Any) -> Any:
+    """Build a node as a Runner would, before there is one."""
+    with DefaultScope.overwrite_default_scope(scope):
+        return registry.build(node, default_args=arguments)
+
+
 def input_size(config: Config) -> int | None:
     """The side to which testing resizes photos, or None if it does so with other transforms than ours."""
     resizes = nodes_of_type(config.get("test_dataloader"), *(task.resize_step for task in TASKS.values()))

@@ -108,8 +108,8 @@ class RunData:
     def files(self) -> list[Path | None]:
         """Every photo and label file."""
         all_sets = [*self.train, *self.val, *self.test]
-        files = [path for sample in samples_of(all_sets) for path in (sample.image, sample.mask)]
-        return [*files, *(image_set.source for image_set in all_sets)]
+        files = [path for sample in samples_of(all_sets) for path in sample.files()]
+        return [*files, *(image_set.described_by for image_set in all_sets)]
 
 
 def samples_of(sets: list[ImageSet]) -> list[Sample]:

@@ -1,20 +1,21 @@
 """Decide everything about a training run from its config, its options and its data, before anything is built."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine import Config
-from mmengine.registry import DATA_SAMPLERS, DATASETS, DefaultScope
+from mmengine.registry import DATA_SAMPLERS, DATASETS
 
 from mmcamo.engine import resuming
-from mmcamo.engine.configs import load_config, set_size
+from mmcamo.engine.configs import build_part, load_config, set_size
 from mmcamo.engine.data import RunData, find_training_data, fingerprints, inner_datasets, our_datasets, point_at_data
 from mmcamo.engine.hardware import Hardware, start_hardware
 from mmcamo.engine.optimisers import training_type
 from mmcamo.engine.options import Options
+from mmcamo.engine.photos_seen import PhotosSeen, photos_of_loader, photos_of_start
 from mmcamo.engine.resuming import Checkpoint
 from mmcamo.engine.schedule import Schedule, has_stock_loop, plan_schedule
 from mmcamo.errors import UserError, first_few
@@ -22,9 +23,6 @@ from mmcamo.model.file import is_built_in
 from mmcamo.model.warm_start import WarmStart
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope
-
-# In a spec's `training`: where a model has learnt from more photos than its `trained_on` lists.
-UNKNOWN_PHOTOS = "also trained on"
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,8 @@ class TrainingPlan:
     dtype: torch.dtype
     data: RunData
     classes: list[str]
-    trained_on: list[str] | None  # fingerprints of the photos that the model will have seen; None if unknown
-    unknown_photos: str | None  # in words, any further photos that it will have seen
+    photos_seen: PhotosSeen  # by the end of the run
+    photos_record: dict[str, Any]  # for --resume to compare with
     validates: bool
     seed: int | None
     batch_size: int  # over all processes
@@ -87,9 +85,14 @@ def plan_training(options: Options, same_run_only: bool = False) -> TrainingPlan
     warm_start = WarmStart(start) if start and not weights_url else None
 
     data = find_training_data(config, task)
+    if options.dataset_options.val_share and not any(source.split == "val" for source in data.sets):
+        problem = "--val-share would hold photos out, but the config does not validate on them"
+        raise UserError(problem, 'It needs a val_dataloader whose dataset has split="val".')
     classes = _classes(config, task, data)
+    own_photos = photos_of_loader(config.train_dataloader, task, data)
+    photos_record = resuming.photos_record(own_photos.known, fingerprints(data.val))
     if checkpoint:
-        resuming.refuse_other_data(checkpoint, data, classes)
+        resuming.refuse_other_data(checkpoint, data, classes, photos_record)
     schedule = None
     if _counts_steps(config, options, data):
         schedule = plan_schedule(config, options, _epoch_length(config, task, data, batch_size, hardware))
@@ -98,7 +101,7 @@ def plan_training(options: Options, same_run_only: bool = False) -> TrainingPlan
         raise UserError(problem, "Ask for more --steps.")
 
     seed = options.seed if options.seed is not None else (config.get("randomness") or {}).get("seed")
-    plan = TrainingPlan(
+    return TrainingPlan(
         options=options,
         written=config,
         task=task,
@@ -107,8 +110,8 @@ def plan_training(options: Options, same_run_only: bool = False) -> TrainingPlan
         dtype=dtype,
         data=data,
         classes=classes,
-        trained_on=None,
-        unknown_photos=None,
+        photos_seen=own_photos + photos_of_start(checkpoint.model if checkpoint else warm_start, weights_url),
+        photos_record=photos_record,
         validates=_validates(config, task, data),
         seed=checkpoint.meta.get("seed", seed) if checkpoint else seed,
         batch_size=batch_size,
@@ -117,7 +120,6 @@ def plan_training(options: Options, same_run_only: bool = False) -> TrainingPlan
         warm_start=warm_start,
         weights_url=weights_url,
     )
-    return _with_photos_seen(plan)
 
 
 def _initial_weights(config: Config, options: Options) -> str | None:
@@ -158,7 +160,7 @@ def _classes(config: Config, task: Task, data: RunData) -> list[str]:
         return list(named)
     if not task.needs_instances:
         return task.class_names([])
-    dataset = _build(DATASETS, {**inner_datasets(config.train_dataloader)[0], "lazy_init": True}, task)
+    dataset = build_part(inner_datasets(config.train_dataloader)[0], task.scope, DATASETS, lazy_init=True)
     return list(dataset.metainfo.get("classes") or task.class_names([]))
 
 
@@ -185,38 +187,12 @@ def _epoch_length(config: Config, task: Task, data: RunData, batch_size: int, ha
         return int(loader["num_batch_per_epoch"])
     for ours in our_datasets(loader, task):
         ours["serialize_data"] = False  # which is slow, and is only for a loader's workers
-    dataset = _build(DATASETS, loader["dataset"], task)
+    dataset = build_part(loader["dataset"], task.scope, DATASETS)
     if not len(dataset):
         raise UserError("train_dataloader's dataset is empty", "Check its paths, and any `indices` or `filter_cfg`.")
-    sampler = _build(DATA_SAMPLERS, loader["sampler"], task, dataset=dataset, seed=0)
+    sampler = build_part(loader["sampler"], task.scope, DATA_SAMPLERS, dataset=dataset, seed=0)
     # A finite sampler tells its process's share, and an infinite one the length of the whole dataset.
     indices = len(dataset) if len(sampler) == len(dataset) else len(sampler) * hardware.processes
     if abs(indices - len(dataset)) < hardware.processes:  # shares differ by one, but all must agree on the epoch
         indices = len(dataset)
     return math.ceil(indices / batch_size)
-
-
-def _build(registry: Any, node: dict[str, Any], task: Task, **arguments: Any) -> Any:
-    with DefaultScope.overwrite_default_scope(task.scope):
-        return registry.build(node, default_args=arguments)
-
-
-def _with_photos_seen(plan: TrainingPlan) -> TrainingPlan:
-    """Note the photos of this run and of the model that it starts from, and whether there are others."""
-    loader = plan.written.train_dataloader
-    ours = our_datasets(loader, plan.task)
-    known = fingerprints(plan.data.train)
-    unknown = [f"the photos of a {unscoped_type(each)}" for each in inner_datasets(loader) if each not in ours]
-
-    parent = plan.checkpoint.model if plan.checkpoint else plan.warm_start
-    if plan.weights_url:
-        unknown.append("the photos of the config's load_from")
-    elif parent and (parent.spec is None or parent.spec.trained_on is None):
-        unknown.append(f"the photos of {Path(parent.name).name}")
-    elif parent and parent.spec:
-        known.update(parent.spec.trained_on or ())
-        if inherited := parent.spec.training.get(UNKNOWN_PHOTOS):
-            unknown += str(inherited).split("; ")
-    if not known:
-        return plan
-    return replace(plan, trained_on=sorted(known), unknown_photos="; ".join(dict.fromkeys(unknown)) or None)

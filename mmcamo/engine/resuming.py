@@ -9,8 +9,8 @@ from mmengine import Config
 
 from mmcamo.console import say
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.sets import ImageSet, photo_hashes
-from mmcamo.engine.data import RunData, fingerprints, samples_of
+from mmcamo.data.sets import photo_hashes
+from mmcamo.engine.data import RunData, samples_of
 from mmcamo.engine.options import Options
 from mmcamo.errors import UserError, counted, first_few
 from mmcamo.model.file import SavedModel, model_in, read_checkpoint
@@ -138,17 +138,15 @@ def keep_released_backbone(config: Config, checkpoint: Checkpoint) -> None:
 # The data
 
 
-def photos_record(data: RunData) -> dict[str, dict[str, Any]]:
-    """What a checkpoint notes of its photos. It does not depend on their names, places or metadata."""
-    return {"training": _record(data.train), "validation": _record(data.val)}
+def photos_record(training: set[str], validation: set[str]) -> dict[str, Any]:
+    """What a checkpoint notes of its photos' fingerprints. Their names, places and metadata play no part."""
+    return {
+        use: {"count": len(photos), "digest": hashlib.sha256(" ".join(sorted(photos)).encode()).hexdigest()[:16]}
+        for use, photos in (("training", training), ("validation", validation))
+    }
 
 
-def _record(sets: list[ImageSet]) -> dict[str, Any]:
-    photos = sorted(fingerprints(sets))
-    return {"count": len(samples_of(sets)), "digest": hashlib.sha256(" ".join(photos).encode()).hexdigest()[:16]}
-
-
-def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str]) -> None:
+def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str], photos: dict[str, Any]) -> None:
     """The optimiser's state, the schedule and the best score all belong to the data that the run began with."""
     spec, earlier = checkpoint.model.spec, checkpoint.meta.get("photos")
     if spec is None:
@@ -159,7 +157,7 @@ def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str])
     elif spec.value_range != data.value_range and data.value_range is not None:
         change = f"its photos were read with the range {spec.value_range or 'of each'}, and now {data.value_range}"
     elif earlier is not None:
-        for use, now in photos_record(data).items():
+        for use, now in photos.items():
             if now != earlier[use]:
                 change = f"it had {counted(earlier[use]['count'], f'{use} photo')}, and now has {now['count']}"
                 change += ", not all of them the same" if now["count"] == earlier[use]["count"] else ""

@@ -19,7 +19,7 @@ from mmcamo.engine.curves import numbers_in
 from mmcamo.engine.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
 from mmcamo.engine.hardware import Hardware, hardware_settings, start_hardware
 from mmcamo.engine.options import Options
-from mmcamo.engine.plan import UNKNOWN_PHOTOS
+from mmcamo.engine.photos_seen import notes_for_testing
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
 from mmcamo.engine.work_folder import add_scores_to_card
 from mmcamo.errors import UserError
@@ -111,13 +111,12 @@ def plan_testing(options: Options) -> TestingPlan:
     point_at_data(config, task, options)
 
     data = find_test_data(config, task, spec.trained_on if spec else None)
-    if spec and (others := spec.training.get(UNKNOWN_PHOTOS)):
-        data.notes.append(f"the model was also trained on {others}; it is not known whether any of them is scored here")
+    data.notes += notes_for_testing(config.test_dataloader, task, spec)
     if Path(model.name).name.startswith("best_") and all(image_set.split != "test" for image_set in data.test):
         data.notes.append("if these are the validation photos that chose this checkpoint, its scores here flatter it")
     if spec and task.needs_instances:
         for image_set in data.test:
-            if image_set.categories.keys() != {"object"}:  # instance masks name no class
+            if image_set.names_classes:
                 data.notes += match_classes(spec.classes, image_set.categories, image_set.name).notes
     model_id = f"{model.fingerprint()} at size {input_size(config)}{', mirrored' if options.tta else ''}"
     dtype = mixed_type(hardware.device) if options.amp else torch.float32

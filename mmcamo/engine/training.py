@@ -12,7 +12,8 @@ from mmcamo.engine import results, resuming
 from mmcamo.engine.curves import CurvesHook, History
 from mmcamo.engine.hooks import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
 from mmcamo.engine.options import Options
-from mmcamo.engine.plan import UNKNOWN_PHOTOS, TrainingPlan, plan_training
+from mmcamo.engine.photos_seen import UNKNOWN_KEY
+from mmcamo.engine.plan import TrainingPlan, plan_training
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, parameter_count, say_data, say_model
 from mmcamo.engine.training_config import resolved_config, runner_config
 from mmcamo.engine.watched_scores import WatchedScoresHook, best_checkpoints, refuse_unsound_watching, watched_scores
@@ -55,8 +56,8 @@ def train(options: Options, same_run_only: bool = False) -> Path:
 
 def _spec(plan: TrainingPlan, resolved: Config) -> ModelSpec:
     """Refuses a model that could be trained, but whose file could not be opened."""
-    name = Path(plan.written.filename).stem
-    return ModelSpec.from_config(resolved, plan.classes, plan.trained_on, plan.data.value_range, _record(plan), name)
+    name, trained_on = Path(plan.written.filename).stem, plan.photos_seen.trained_on
+    return ModelSpec.from_config(resolved, plan.classes, trained_on, plan.data.value_range, _record(plan), name)
 
 
 def _record(plan: TrainingPlan) -> dict[str, Any]:
@@ -67,7 +68,7 @@ def _record(plan: TrainingPlan) -> dict[str, Any]:
     record = {
         "config": Path(plan.written.filename).name,
         "data": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.train],
-        UNKNOWN_PHOTOS: plan.unknown_photos,
+        UNKNOWN_KEY: plan.photos_seen.unknown if plan.photos_seen.known else None,
         "validated on": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.val],
         "started from": earlier.get("started from") if plan.checkpoint else _start(plan),
         "terms": earlier.get("terms"),
@@ -112,7 +113,7 @@ def _run(runner: CamoRunner, plan: TrainingPlan, spec: ModelSpec, resolved: Conf
     """Add our hooks to the config's, and train. Returns the spec of the last step's model."""
     runner.data = plan.data
     runner.autocast_step("val_step", plan.hardware.device, plan.dtype)
-    meta = {"started_with": resuming.started_with(plan.options), "photos": resuming.photos_record(plan.data)}
+    meta = {"started_with": resuming.started_with(plan.options), "photos": plan.photos_record}
     spec_hook = SpecHook(spec, meta)
     curves = CurvesHook(History.of_checkpoint(plan.checkpoint.meta) if plan.checkpoint else History(), folder.outputs)
     for hook in (FiniteLossHook(), SharedBuffersHook(), LastStepLoggerHook(), spec_hook, curves):

@@ -4,6 +4,7 @@ import copy
 import math
 import multiprocessing
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -15,10 +16,12 @@ from mmcamo.engine import configs
 from mmcamo.engine.data import fingerprints, samples_of
 from mmcamo.engine.optimisers import optimiser_settings, training_type
 from mmcamo.engine.options import Options
+from mmcamo.engine.photos_seen import UNKNOWN_KEY, notes_for_testing
 from mmcamo.engine.plan import plan_training
 from mmcamo.engine.schedule import plan_schedule
 from mmcamo.engine.training_config import resolved_config, runner_config
 from mmcamo.engine.watched_scores import refuse_unsound_watching, watched_scores
+from mmcamo.model.file import read_model
 
 CPU = torch.device("cpu")
 OURS = "_base_.train_dataloader.dataset"
@@ -78,7 +81,7 @@ def test_times_stretch_and_rates_do_not():
 )
 def test_wrapped_photos_are_known_and_counted(planned, dataset, photos):
     plan, config = planned(f"train_dataloader = dict(dataset={dataset})", epochs=2)
-    assert len(plan.trained_on) == 32 and plan.trained_on == planned()[0].trained_on
+    assert len(plan.photos_seen.known) == 32 and plan.photos_seen.known == planned()[0].photos_seen.known
     assert config.train_cfg.max_iters == 2 * photos // 4
 
 
@@ -86,7 +89,7 @@ def test_joined_folders_stay_apart(planned, scenes, tmp_path):
     shutil.copytree(scenes / "test", tmp_path / "more/train")
     both = f"[dict({OURS}, data_root=root) for root in ({str(scenes)!r}, 'more')]"
     text = f"train_dataloader = dict(dataset=dict(_delete_=True, type='ConcatDataset', datasets={both}))"
-    assert len(planned(text, data=None)[0].trained_on) == 32 + 5
+    assert len(planned(text, data=None)[0].photos_seen.known) == 32 + 5
     with pytest.raises(UserError, match="--data names one folder, but train_dataloader joins"):
         planned(text)
 
@@ -94,12 +97,31 @@ def test_joined_folders_stay_apart(planned, scenes, tmp_path):
 def test_a_start_passes_its_photos_on_and_unknown_is_not_none(planned, dpsnet, scenes, tmp_path):
     shutil.copytree(scenes / "test", tmp_path / "more/train")
     plan, _ = planned(f"load_from = {str(dpsnet)!r}", data=tmp_path / "more")
-    assert (len(plan.trained_on), plan.unknown_photos) == (32 + 5, None)
-    assert len(planned(f"load_from = {str(dpsnet)!r}", data=tmp_path / "more", init="none")[0].trained_on) == 5
+    assert (len(plan.photos_seen.known), plan.photos_seen.unknown) == (32 + 5, [])
+    assert len(planned(f"load_from = {str(dpsnet)!r}", data=tmp_path / "more", init="none")[0].photos_seen.known) == 5
 
     torch.save(torch.load(dpsnet, weights_only=True)["state_dict"], tmp_path / "bare.pth")
     plan, _ = planned(init="bare.pth")
-    assert (len(plan.trained_on), plan.unknown_photos) == (32, "the photos of bare.pth")
+    assert (len(plan.photos_seen.known), plan.photos_seen.unknown) == (32, ["the photos of bare.pth"])
+
+
+def test_photos_of_a_stock_dataset_are_known_too(planned, dpsnet, scenes):
+    stock = {
+        "type": "BaseSegDataset",
+        "data_prefix": {"img_path": str(scenes / "train/generated/images")},
+        "img_suffix": ".png",
+        "metainfo": {"classes": ("background", "object")},
+    }
+    plan, _ = planned(f"train_dataloader = dict(dataset=dict({stock}, _delete_=True))", data=None)
+    assert plan.photos_seen == planned()[0].photos_seen
+
+    spec = read_model(dpsnet).spec
+    assert notes_for_testing(stock, plan.task, spec) == [
+        "the model was trained on 32 of the 32 images of this BaseSegDataset"
+    ]
+    assert "not known" in notes_for_testing(stock, plan.task, replace(spec, trained_on=None))[0]
+    spec.training[UNKNOWN_KEY] = ["the photos of bare.pth"]
+    assert "also trained on the photos of bare.pth" in notes_for_testing(stock, plan.task, spec)[0]
 
 
 def test_validation_takes_the_split_that_the_config_names(planned):
@@ -119,7 +141,7 @@ def test_validation_takes_the_split_that_the_config_names(planned):
 def test_held_out_photos_are_not_trained_on(planned, text, options):
     plan, _ = planned(text, **options)
     held_out = fingerprints(plan.data.val)
-    assert (len(held_out), len(plan.trained_on)) == (8, 24) and held_out.isdisjoint(plan.trained_on)
+    assert (len(held_out), len(plan.photos_seen.known)) == (8, 24) and held_out.isdisjoint(plan.photos_seen.known)
 
 
 def test_the_configs_own_classes_are_kept(planned, tmp_path):
@@ -138,7 +160,9 @@ def test_names_and_metadata_do_not_make_a_photo_unseen(planned, tmp_path):
     for name, comment in (("first", b""), ("second", b"tagged")):
         save(tmp_path / f"{name}/train/images/{name}.jpg", photo(), comment=comment)
         save(tmp_path / f"{name}/train/masks/{name}.png", white(blob()))
-    assert planned(data=tmp_path / "first")[0].trained_on == planned(data=tmp_path / "second")[0].trained_on
+    assert (
+        planned(data=tmp_path / "first")[0].photos_seen.known == planned(data=tmp_path / "second")[0].photos_seen.known
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,6 +175,7 @@ def test_names_and_metadata_do_not_make_a_photo_unseen(planned, tmp_path):
         ("optim_wrapper = dict(type='DeepSpeedOptimWrapper')", {"amp": True}, "replace the config's DeepSpeed"),
         ("optim_wrapper = dict(type='AmpOptimWrapper')", {}, "AmpOptimWrapper needs a GPU"),
         ("val_dataloader = dict(dataset=dict(split='valid'))", {}, "split cannot be 'valid'"),
+        ("val_dataloader = None", {"dataset_options": DatasetOptions(val_share=0.1)}, "does not validate on them"),
         ("", {"save_best": "S"}, "no validation set"),
         ("val_dataloader = dict(dataset=dict(split='test'))", {"save_best": "S"}, "reads a test set"),
         ("custom_hooks = [dict(type='EarlyStoppingHook', monitor='S')]", {}, "EarlyStoppingHook waits"),
