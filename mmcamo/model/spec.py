@@ -160,8 +160,8 @@ class ModelSpec:
     def predict_refusal(self) -> str | None:
         """Why `predict`, `explain` and `export` refuse this model, or None if they take it."""
         if self.size is None:
-            steps = f" but {', '.join(self.unrepeatable)}" if self.unrepeatable else ""
-            return f"predicting cannot repeat this model's test pipeline, which has not {self.task.resize_step}{steps}"
+            steps = ", ".join(self.unrepeatable) or "its steps"
+            return f"this model's test pipeline has no {self.task.resize_step}, and predicting cannot repeat {steps}"
         if self.unrepeatable:
             return f"predicting cannot repeat {', '.join(self.unrepeatable)}, which this model is tested with"
         return None
@@ -224,7 +224,7 @@ def _storable_model(configured: dict[str, Any], task: Task) -> dict[str, Any]:
         remedy = 'Check its spelling. For a part of your own, add custom_imports = dict(imports=["my_module"]).'
         raise UserError(f"the config's model names {part}", remedy) from None
     except UnsafePart as part:
-        remedy = "Give numbers and plain words instead. Initial weights go in `pretrained` or `init_cfg`."
+        remedy = f"Put initial weights in `pretrained` or `init_cfg`, or train it with {task.scope}'s own script."
         raise UserError(f"the config's model names {part}, and a model file may not", remedy) from None
     return model
 

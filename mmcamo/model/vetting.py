@@ -21,7 +21,9 @@ _FETCHING = re.compile(
     r"^mm\w+\..*(timm_backbone|\.vpd|language_models|text_encoder|\.glip|grounding|detic|detectron2|\.kd_|\.lad)"
 )
 _TIMM_FILE_OPTIONS = ("checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir")
-_WORDS = re.compile(r"[\w +-]*")
+# mmdet looks these up in mmcv.ops, not in a registry.
+_OPS = ("nms", "soft_nms", "RoIAlign", "RoIPool", "SimpleRoIAlign", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack")
+_WORDS = re.compile(r"([\w +-]|(?<=\d)\.(?=\d))*")  # a dot only within a number, as in regnetx_1.6gf
 _TIMM_NAME = re.compile(r"\w[\w.]*")
 _MOST_VALUES = 1_000_000
 
@@ -98,6 +100,8 @@ def _is_loaded(scope: Any) -> bool:
 def _vet_type(name: Any, scope: str, registries: Sequence[str]) -> None:
     if not isinstance(name, str):
         raise UnsafePart(f"the type {name!r:.80} by something other than its registered name")
+    if name in _OPS:
+        return
     prefix, _, bare_name = name.rpartition(".")
     part = _registered(bare_name, prefix or scope, registries) if _is_loaded(prefix or scope) else None
     if part is None:

@@ -41,6 +41,20 @@ def test_each_of_our_configs_gives_a_model_that_predicts(path):
     assert ModelSpec.from_stored(spec.stored(), "model.pth") == spec
 
 
+@pytest.mark.parametrize(
+    "base",
+    [
+        "mmdet::regnet/mask-rcnn_regnetx-3.2GF_fpn_1x_coco.py",
+        "mmseg::mask2former/mask2former_r50_8xb2-160k_ade20k-512x512.py",
+    ],
+)
+def test_stock_models_can_be_stored(base, tmp_path):
+    (tmp_path / "stock.py").write_text(f"_base_ = {base!r}\n")
+    spec = ModelSpec.from_config(Config.fromfile(tmp_path / "stock.py"), ["object"])
+    assert "cannot repeat the step Resize" in spec.predict_refusal()
+    assert ModelSpec.from_stored(spec.stored(), "model.pth") == spec
+
+
 @pytest.mark.parametrize("command", ["predict", "explain", "export"])
 def test_a_step_that_cannot_be_repeated_is_refused_by_name(command, tmp_path, capsys):
     path, _ = saved(spec_of(pipeline=[LOAD, CLAHE, resize(64), PACK]), tmp_path)
