@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from mmcamo.data.fingerprints import file_hash, pixel_hash
-from mmcamo.data.fingerprints import file_version as file_version
 from mmcamo.data.formats.mask_forms import MaskForm
 from mmcamo.data.formats.outlines import Outlines
 from mmcamo.data.images import plain_name

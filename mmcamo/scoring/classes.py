@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from mmcamo.data.images import plain_name
+from mmcamo.data.sets import class_key
 from mmcamo.errors import UserError, first_few
 
 # What datasets and models call their only class when they tell no kinds apart.
@@ -34,10 +34,6 @@ def match_classes(found: Collection[str], true: Collection[str], set_name: str, 
     if missing := [name for name in true if name not in shared.values()]:
         notes.append(f"the results know no class {first_few(missing)} of {set_name}, so those count as missed")
     return ClassMatch({name: shared.get(name, name) for name in found}, False, notes)
-
-
-def class_key(name: str) -> str:
-    return plain_name(name).strip().casefold()
 
 
 def _is_nameless(names: Collection[str]) -> bool:

@@ -30,7 +30,7 @@ class Evaluation:
         files: set[Path] = set()
         for each in self.predictions:
             files.update((each.source.path, each.truth.source))
-            files.update(path for sample in each.truth.samples for path in (sample.image, sample.mask) if path)
+            files.update(path for sample in each.truth.samples for path in sample.files())
             if not self.instances:
                 files.update(path for paths in each.matched.values() for path in paths)
         return list(files)

@@ -5,10 +5,11 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from mmcamo.data.coco import as_id, read_json
+from mmcamo.data.fingerprints import file_version
+from mmcamo.data.formats.coco import as_id, read_json
 from mmcamo.data.listing import name_of
 from mmcamo.data.pairing import match_files
-from mmcamo.data.sets import Sample, file_version
+from mmcamo.data.sets import Sample
 from mmcamo.errors import UserError
 from mmcamo.files import digest
 

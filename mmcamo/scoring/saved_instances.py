@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from mmcamo.console import track
 from mmcamo.data import rle
-from mmcamo.data.coco import as_id, as_number, checked_segmentation
+from mmcamo.data.formats.coco import as_id, as_number, checked_segmentation
 from mmcamo.data.labels import read_instances
 from mmcamo.data.sets import ImageSet
 from mmcamo.errors import UserError, first_few

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mmcamo.data.images import plain_name
 from mmcamo.data.listing import is_picture, list_files, name_of
 from mmcamo.data.marks import cell_text, read_table
 from mmcamo.data.pairing import Named, match_files
@@ -150,6 +151,10 @@ def _map_folders(folder: Path, pictures: list[Path], nested: list[ImageSet]) -> 
         yield from _map_folders(folder / name, below[name], nested)
 
 
+def _folded(name: str) -> str:
+    return plain_name(name).casefold()
+
+
 def _subfolder(folder: Path, path: Path) -> str:
     return path.parts[len(folder.parts)] if path.parent != folder else ""
 
@@ -160,6 +165,11 @@ def _subfolders_in_names(folder: Path, below: dict[str, list[Path]], found: Imag
     if any(len(each) > 1 for each in places):  # one image in two subfolders: they are methods
         return set()
     subfolders = set().union(*places)
+    # Subfolders that the truth knows nothing of are methods too, even if each has other images.
+    known = {part for sample in found.samples for part in sample.name.split("/")[:-1]}
+    known.update(part for sample in found.samples if sample.image for part in sample.image.parent.parts)
+    if not {_folded(name) for name in subfolders if name} <= set(map(_folded, known)):
+        return set()
     if len(subfolders) != 1 or "" in subfolders:
         return subfolders
     (name,) = subfolders

@@ -70,6 +70,10 @@ def test_one_base_name_in_two_folders_is_two_images(tmp_path, evaluate):
     assert dice(evaluate("maps/one/d", "d")) == dice(evaluate("maps/one", "d")) == {"d": (3, 1)}
     both = evaluate("maps", "d")
     assert both["one"]["d"]["Dice"] == 1 > both["two"]["d"]["Dice"]
+    # Two methods' halves do not make one whole.
+    shutil.rmtree(tmp_path / "maps/one/d/siteA")
+    shutil.rmtree(tmp_path / "maps/two/d/siteB")
+    assert "have no map in maps/" in evaluate("maps", "d")
 
 
 def test_a_mask_without_a_photo_is_left_out_as_in_test(tmp_path, evaluate):
@@ -247,3 +251,21 @@ def test_what_predict_writes_is_scored(tmp_path, evaluate):
             save(folder / f"GT/{number}.png", white(mask))
     Survey(RedFinder(), tmp_path / "found").run(sorted(tmp_path.glob("d/test/*/Imgs")))
     assert {summary["Dice"] for summary in evaluate("found", "d").values()} == {1}
+
+
+@pytest.mark.parametrize("form", ["colour", "palette", "alpha", "16 bits", "float"])
+def test_maps_in_other_forms_score_the_same(form, tmp_path, evaluate):
+    labelled(tmp_path / "d", "abc")
+    for number, name in enumerate("abc"):
+        mask = mask_of(number)
+        palette = Image.fromarray(mask.astype(np.uint8)).convert("P")
+        palette.putpalette([0, 0, 0, 128, 0, 0])
+        forms = {
+            "colour": mask[..., None] * np.uint8([0, 0, 200]),
+            "palette": palette,
+            "alpha": np.dstack([photo(number), white(mask)]),
+            "16 bits": mask * np.uint16(65535),
+            "float": mask * np.float32(0.9),
+        }
+        save(tmp_path / f"maps/{name}.{'tif' if form == 'float' else 'png'}", forms[form])
+    assert dice(evaluate("maps", "d")) == {"d": (3, 1)}
