@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from mmcamo import __version__
 from mmcamo.cli import datasets, models, predict, runs, scores, studies
 from mmcamo.errors import UserError
+from mmcamo.stack.user_modules import describe_error
 
 _EXTRAS = {
     **dict.fromkeys(("mmengine", "mmcv", "mmseg", "mmdet", "ftfy", "regex"), "openmmlab"),
@@ -51,7 +52,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _missing_package(error: ImportError) -> UserError:
-    """Raises the error again if it is not about something that a user installs."""
     cause: BaseException | None = error
     while cause is not None:  # mmengine wraps the errors of custom_imports
         if "libGL" in str(cause):
@@ -61,4 +61,5 @@ def _missing_package(error: ImportError) -> UserError:
             remedy = f'Install it with `pip install "mmcamo[{_EXTRAS[package]}] @ <path or git URL>"`.'
             return UserError(f"this command needs {package}, which is not installed", remedy)
         cause = cause.__cause__ or cause.__context__
-    raise error
+    # Such as the package behind a logging backend that the config names.
+    return UserError(f"a package is missing or broken: {describe_error(error)}", "Install it, or do without that part.")

@@ -83,8 +83,9 @@ def point_at_data(config: Config, task: Task, options: Options) -> None:
             trained, validated = Source.of(training), Source.of(validation)
             if trained.root == validated.root:
                 validation.update(validated.options.over(trained.options).given())
-                hold_out = {key: validation[key] for key in ("val_share", "val_seed") if key in validation}
-                training.update(hold_out)
+                for key in ("val_share", "val_seed"):
+                    if key in validation:
+                        training[key] = validation[key]
 
 
 @dataclass

@@ -165,8 +165,12 @@ def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str],
     elif spec.trained_on is not None:
         # A checkpoint of 0.1.0 lists its photos together with those of the model that it started from.
         trained_on = set(spec.trained_on)
-        if new := sum(trained_on.isdisjoint(hashes) for hashes in in_threads(photo_hashes, samples_of(data.train))):
+        hashes = list(in_threads(photo_hashes, samples_of(data.train)))
+        if new := sum(trained_on.isdisjoint(each) for each in hashes):
             change = f"it did not have {new} of the training photos"
+        elif absent := trained_on.difference(*hashes):
+            photos = counted(len(absent), "photo")
+            data.notes.append(f"this run has seen {photos} not among these: they were removed, or came with its --init")
     if change:
         raise UserError(
             f"the data has changed since {checkpoint.path}: {change}",

@@ -14,7 +14,7 @@ from mmcamo.stack.config_tree import unscoped_type
 Node = dict[str, Any]
 
 # Scaled down with a very short run, validating and saving would take longer than training.
-_LEAST_INTERVAL = 50
+_LEAST_TIME = 50
 _LOG_LINES = 20  # in a shortened run
 # A scheduler's settings that are times. Rates, such as gamma, do not stretch.
 _DURATIONS = ("T_max", "step_size", "total_steps")
@@ -49,11 +49,11 @@ def plan_schedule(config: Config, options: Options, epoch_length: int) -> Schedu
     loop_unit = epoch_length if length_key == "max_epochs" else 1
     written_steps = loop[length_key] * loop_unit
     steps = options.steps or (options.epochs or 0) * epoch_length or written_steps
-    clock = _Clock(options, epoch_length, Fraction(steps, written_steps))
+    clock = _Clock(options, epoch_length, steps, written_steps)
 
     # With no interval, mmengine would validate after every epoch, or every 1000 steps.
     val_interval = loop.get("val_interval", 1 if length_key == "max_epochs" else 1000)
-    validation = {"val_interval": clock.interval("train_cfg.val_interval", val_interval, loop_unit)}
+    validation: Node = {"val_interval": clock.interval("train_cfg.val_interval", val_interval, loop_unit)}
     if "val_begin" in loop:
         validation["val_begin"] = clock.time("train_cfg.val_begin", loop.val_begin, loop_unit)
     if loop.get("dynamic_intervals"):
@@ -70,7 +70,7 @@ def plan_schedule(config: Config, options: Options, epoch_length: int) -> Schedu
         validation,
         _saving(hooks.get("checkpoint", {"interval": 1}) or {}, clock),
         _log_interval(hooks.get("logger") or {}, options, steps),
-        _schedulers(config.get("param_scheduler") or [], clock, steps),
+        _schedulers(config.get("param_scheduler") or [], clock),
     )
 
 
@@ -90,22 +90,27 @@ class _Clock:
 
     options: Options
     epoch_length: int
-    stretch: Fraction
+    steps: int
+    written_steps: int
+
+    @property
+    def stretch(self) -> Fraction:
+        return Fraction(self.steps, self.written_steps)
 
     def time(self, key: str, value: int, unit: int) -> int:
-        if key not in self.options.cfg_options:
-            return math.ceil(value * unit * self.stretch)
-        # Given on the same command line as the length, a time is in the same unit and is meant as it stands.
-        if self.options.steps:
-            return value
-        return value * (self.epoch_length if self.options.epochs else unit)
+        if key in self.options.cfg_options:
+            # Given on the same command line as the length, a time is in the same unit and is meant as it stands.
+            if self.options.steps:
+                return value
+            return value * (self.epoch_length if self.options.epochs else unit)
+        written = value * unit
+        stretched = max(math.ceil(written * self.stretch), min(written, _LEAST_TIME))
+        return min(stretched, self.steps) if written <= self.written_steps else stretched
 
     def interval(self, key: str, value: int, unit: int) -> int:
         if value < 1:
             raise UserError(f"{key} cannot be {value}", "Give 1 or more.")
-        if key in self.options.cfg_options:
-            return self.time(key, value, unit)
-        return max(self.time(key, value, unit), min(_LEAST_INTERVAL, value * unit))
+        return self.time(key, value, unit)
 
 
 def _saving(hook: Node, clock: _Clock) -> Node:
@@ -125,20 +130,20 @@ def _log_interval(hook: Node, options: Options, steps: int) -> int:
     return interval
 
 
-def _schedulers(written: Any, clock: _Clock, steps: int) -> Any:
+def _schedulers(written: Any, clock: _Clock) -> Any:
     if isinstance(written, dict) and "type" not in written:
-        return {name: _schedulers(each, clock, steps) for name, each in written.items()}
-    return [_stretched(each, clock, steps) for each in ([written] if isinstance(written, dict) else written)]
+        return {name: _schedulers(each, clock) for name, each in written.items()}
+    return [_stretched(each, clock) for each in ([written] if isinstance(written, dict) else written)]
 
 
-def _stretched(written: Node, clock: _Clock, steps: int) -> Node:
+def _stretched(written: Node, clock: _Clock) -> Node:
     """A scheduler that counts epochs goes on doing so, unless it asks for `convert_to_iter_based`."""
-    scheduler, factor, length = dict(written), clock.stretch, steps
+    scheduler, factor, length = dict(written), clock.stretch, clock.steps
     if scheduler.pop("convert_to_iter_based", False):
         factor *= clock.epoch_length if scheduler.get("by_epoch", True) else 1
         scheduler["by_epoch"] = False
     elif scheduler.get("by_epoch", True):
-        length = math.ceil(steps / clock.epoch_length)
+        length = math.ceil(clock.steps / clock.epoch_length)
 
     begin = round(scheduler.get("begin", 0) * factor)
     end = round(scheduler["end"] * factor) if "end" in scheduler else length

@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 from mmengine import Config
 from mmengine.dist import barrier, is_main_process
@@ -12,18 +11,14 @@ from mmcamo.engine import results, resuming
 from mmcamo.engine.curves import CurvesHook, History
 from mmcamo.engine.hooks import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
 from mmcamo.engine.options import Options
-from mmcamo.engine.photos_seen import UNKNOWN_KEY
 from mmcamo.engine.plan import TrainingPlan, plan_training
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, parameter_count, say_data, say_model
 from mmcamo.engine.training_config import resolved_config, runner_config
+from mmcamo.engine.training_spec import planned_spec
 from mmcamo.engine.watched_scores import WatchedScoresHook, best_checkpoints, refuse_unsound_watching, watched_scores
 from mmcamo.engine.work_folder import WorkFolder
-from mmcamo.errors import counted
-from mmcamo.model.downloads import TIMM_TYPES
 from mmcamo.model.spec import ModelSpec
-from mmcamo.nn.precision import type_name
 from mmcamo.outputs import Outputs
-from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
 
 
 def train(options: Options, same_run_only: bool = False) -> Path:
@@ -32,7 +27,7 @@ def train(options: Options, same_run_only: bool = False) -> Path:
         plan = plan_training(options, same_run_only)
         resolved = resolved_config(plan)
         refuse_unsound_watching(plan, watched_scores(resolved))
-        spec = _spec(plan, resolved)
+        spec = planned_spec(plan, resolved)
         config = runner_config(plan, resolved)
     _say_plan(plan, spec)
 
@@ -52,43 +47,6 @@ def train(options: Options, same_run_only: bool = False) -> Path:
         say(best, "Best")
     say(f"{folder.model_file}", "Saved")
     return folder.model_file
-
-
-def _spec(plan: TrainingPlan, resolved: Config) -> ModelSpec:
-    """Refuses a model that could be trained, but whose file could not be opened."""
-    name, trained_on = Path(plan.written.filename).stem, plan.photos_seen.trained_on
-    return ModelSpec.from_config(resolved, plan.classes, trained_on, plan.data.value_range, _record(plan), name)
-
-
-def _record(plan: TrainingPlan) -> dict[str, Any]:
-    """How the model was trained, for `mmcamo info` and the model card."""
-    parent = plan.checkpoint.model if plan.checkpoint else plan.warm_start
-    earlier = parent.spec.training if parent and parent.spec else {}
-    optimizer = plan.written.optim_wrapper.get("optimizer", {})
-    record = {
-        "config": Path(plan.written.filename).name,
-        "data": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.train],
-        UNKNOWN_KEY: plan.photos_seen.unknown if plan.photos_seen.known else None,
-        "validated on": [f"{each.name}: {counted(len(each.samples), 'photo')}" for each in plan.data.val],
-        "started from": earlier.get("started from") if plan.checkpoint else _start(plan),
-        "terms": earlier.get("terms"),
-        "batch size": plan.batch_size,
-        "optimiser": ", ".join(f"{value}" if key == "type" else f"{key} {value}" for key, value in optimizer.items()),
-        "precision": type_name(plan.dtype),
-    }
-    return {key: value for key, value in record.items() if value}
-
-
-def _start(plan: TrainingPlan) -> str:
-    if plan.warm_start or plan.weights_url:
-        return Path(plan.warm_start.name if plan.warm_start else str(plan.weights_url)).name
-    model = plan.written.model
-    sources = [each.get("checkpoint") for each in nodes_of_type(model, "Pretrained")]
-    for node in nodes(model):
-        pretrained = node.get("pretrained", unscoped_type(node) in TIMM_TYPES)
-        sources.append(node.get("model_name") if pretrained is True else pretrained)
-    names = [Path(source).name for source in sources if isinstance(source, str)]
-    return f"the pretrained {' and '.join(names)}" if names and plan.downloads else "random weights"
 
 
 def _say_plan(plan: TrainingPlan, spec: ModelSpec) -> None:

@@ -59,9 +59,13 @@ class WorkFolder:
                 break
         with self.outputs.writing(self.model_file) as scratch:
             save_model(scratch, last["state_dict"], spec, last["meta"].get("dataset_meta"))
-        if not self.outputs.objection(self.path / CARD):
-            self.outputs.write_text(self.path / CARD, card_text(spec))
-        if self.plan.checkpoint and self.plan.checkpoint.step < last["meta"]["iter"]:
+
+        card, resumed = self.path / CARD, self.plan.checkpoint
+        is_same_model = resumed is not None and resumed.step == last["meta"]["iter"]
+        # The card of a run that had already ended may hold its test scores.
+        if not (is_same_model and card.exists()) and not self.outputs.objection(card):
+            self.outputs.write_text(card, card_text(spec))
+        if resumed and not is_same_model:
             Outputs(self.path, "scores").remove(self.path / "metrics.json")  # they are those of the shorter run
 
 

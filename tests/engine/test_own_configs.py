@@ -149,6 +149,7 @@ HEAD = "model = dict(decode_head=dict(_delete_=True, type={!r}, in_channels=96, 
     [
         ("default_hooks = dict(checkpoint=dict(save_best='Smeasure'))", "'Smeasure', which validation does not give"),
         ("param_scheduler = [dict(type='ReduceOnPlateauLR')]", "ReduceOnPlateauLR waits for the score 'loss'"),
+        ("visualizer = dict(type='Visualizer', vis_backends=[dict(type='AimVisBackend')])", "pip install aim"),
         ("custom_hooks = [dict(type='Spyy')]", "Spyy is not in"),
         ("param_scheduler = [dict(type='StepLR', stepsize=3)]", "stepsize"),
         (HEAD.format("BrokenHead").replace("dict(decode", "dict(type='EncoderDecoder', decode"), "spy_parts.py, line"),
@@ -156,7 +157,8 @@ HEAD = "model = dict(decode_head=dict(_delete_=True, type={!r}, in_channels=96, 
         ("model = dict(decode_head=dict(loss_decode=[dict(type='BoundaryLoss')]))", "BoundaryLoss.forward"),
     ],
 )
-def test_mistakes_stop_the_run_before_its_first_step(project, capsys, text, words):
+def test_mistakes_stop_the_run_before_its_first_step(project, capsys, monkeypatch, text, words):
+    monkeypatch.setitem(sys.modules, "aim", None)  # as if it were not installed
     assert train(project, text, "--steps", 2) == 1
     said = capsys.readouterr().err
     assert words in said and "Step 1" not in said and len(said.splitlines()) <= 3

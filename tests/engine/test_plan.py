@@ -18,10 +18,13 @@ from mmcamo.engine.optimisers import optimiser_settings, training_type
 from mmcamo.engine.options import Options
 from mmcamo.engine.photos_seen import UNKNOWN_KEY, notes_for_testing
 from mmcamo.engine.plan import plan_training
+from mmcamo.engine.resuming import Checkpoint, keep_released_backbone
 from mmcamo.engine.schedule import plan_schedule
 from mmcamo.engine.training_config import resolved_config, runner_config
 from mmcamo.engine.watched_scores import refuse_unsound_watching, watched_scores
-from mmcamo.model.file import read_model
+from mmcamo.model.file import SavedModel, read_model
+from mmcamo.model.spec import ModelSpec
+from mmcamo.tasks import TASKS
 
 CPU = torch.device("cpu")
 OURS = "_base_.train_dataloader.dataset"
@@ -65,6 +68,20 @@ def test_times_stretch_and_rates_do_not():
     assert schedule.validation == {"val_begin": 1500, "val_interval": 300, "dynamic_intervals": [(2700, 150)]}
     assert schedule.schedulers[0] == {"type": "ExponentialLR", "gamma": 0.9, "begin": 10, "end": 100}
     assert schedule.schedulers[1]["periods"] == [40, 60]
+
+
+@pytest.mark.parametrize(("written", "steps", "val_begin"), [(6, 8, 6), (900, 8, 8), (900, 100, 90), (900, 2000, 1800)])
+def test_val_begin_outlasts_a_shorter_run(written, steps, val_begin):
+    config = configs.load_config(CONFIGS / "dpsnet_r18.py", {"train_cfg.val_begin": written})
+    assert plan_schedule(config, Options(CONFIGS, steps=steps), 4).validation["val_begin"] == val_begin
+
+
+def test_a_run_of_the_first_release_keeps_its_res2net():
+    for began_on, goes_on_with in [("res2net50_26w_4s.in1k",) * 2, ("resnet18.tv_in1k", "res2net50d.in1k")]:
+        config = configs.load_config(CONFIGS / "dpsnet_res2net.py")
+        spec = ModelSpec(TASKS["masks"], {"backbone": {"model_name": began_on}}, 352, ["object"])
+        keep_released_backbone(config, Checkpoint(CONFIGS, SavedModel("iter_1.pth", spec, {}), {}))
+        assert config.model.backbone.model_name == goes_on_with
 
 
 @pytest.mark.parametrize(
