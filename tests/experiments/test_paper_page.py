@@ -10,7 +10,11 @@ from helpers import REPOSITORY, mmcamo, read, run
 from mmcamo.data.sets import BENCHMARK_SIZES
 
 PAGE = (REPOSITORY / "docs/paper.md").read_text(encoding="utf-8")
-TOKEN = ["--steps", 1, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu"]
+TOKEN = ["--steps", 1, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu", "--cfg-options"]
+TOKEN += ["model.backbone.model_name=test_resnet", "model.decode_head.in_channels=[32,48,192,96]"]
+TOKEN += ["model.decode_head.channels=32"]
+for loader in ("train", "val", "test"):
+    TOKEN += [f"{loader}_dataloader.num_workers=0", f"{loader}_dataloader.dataset.serialize_data=False"]
 
 
 def blocks(language):
