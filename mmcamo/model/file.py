@@ -158,7 +158,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             problem = f"{path} holds pickled code or objects, and is refused; nothing in it was run"
             remedy = "It may hold only tensors and plain values, as our PlainCheckpointHook saves in any config."
             raise UserError(problem, remedy) from None
-        raise UserError(f"{path} is truncated, damaged or not a model file", "Copy or download it again.") from None
+        remedy = "Copy or download it again. An exported file, such as ONNX, serves only `predict` and `info`."
+        raise UserError(f"{path} is truncated, damaged or not a model file", remedy) from None
     if not isinstance(content, dict):
         raise UserError(f"{path} is not a model file", "Training leaves model.pth in its work folder.")
     if isinstance(content.get("meta"), dict):
