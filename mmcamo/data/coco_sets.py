@@ -77,7 +77,7 @@ def locate_photos(
         groups[PurePosixPath(file_name).parent].append(file_name)
     split = words.split_of(*near)
 
-    located = {}
+    located: dict[str, tuple[Folder, Path]] = {}
     for stated, group in groups.items():
         stems = [PurePosixPath(name).stem for name in group]
         held = {}

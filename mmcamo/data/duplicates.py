@@ -30,7 +30,7 @@ class Identities:
 
 def settle_rival_files(sets: list[ImageSet], notes: list[str]) -> list[ImageSet]:
     """Drop a set that only sums up split ones, as trainval.json may. Other rival COCO files are a question."""
-    in_splits = defaultdict(set)
+    in_splits: dict[str, set[object]] = defaultdict(set)
     for found in sets:
         if found.split:
             in_splits[found.kind] |= _photos(found)

@@ -36,7 +36,7 @@ def _file_hash(path: Path, *version: int) -> str:
 def _pixel_hash(path: Path, *version: int) -> str:
     with open_picture(path) as image:
         size = image.size
-        # Of a JPEG this decodes each block's mean brightness alone, which is quick and the same in every decoder.
-        image.draft("L", (1, 1))
+        if image.format in ("JPEG", "MPO"):
+            image.draft("L", (1, 1))  # each block's mean brightness alone, which is quick to decode
         pixels = (image.convert("RGBA") if image.mode == "P" else image).tobytes()
     return hashlib.sha256(str(size).encode() + pixels).hexdigest()[:16]

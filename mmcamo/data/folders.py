@@ -153,11 +153,8 @@ class Place(NamedTuple):
 class Places:
     """Reads paths in the light of their siblings."""
 
-    def __init__(self, paths: Iterable[Parts]) -> None:
-        self._children: dict[Parts, set[str]] = defaultdict(set)
-        for parts in paths:
-            for index, part in enumerate(parts):
-                self._children[parts[:index]].add(part)
+    def __init__(self, paths: Iterable[Parts], labelled: Iterable[Parts] = ()) -> None:
+        self._children, self._labelled_children = _children_in(paths), _children_in(labelled)
         self._dividing: dict[Parts, set[str]] = {}
         self._places: dict[tuple[Folder, int], Place] = {}
 
@@ -167,7 +164,8 @@ class Places:
         return self._places[folder, folder.top]
 
     def _read(self, folder: Folder) -> Place:
-        parts, subfolder = list(folder.parts[: folder.top]), []
+        parts = list(folder.parts[: folder.top])
+        subfolder: list[str] = []
         for index in range(folder.top, len(folder.parts)):
             part = folder.parts[index]
             (parts if part in self.dividing(folder.parts[:index]) else subfolder).append(part)
@@ -187,23 +185,32 @@ class Places:
         return None if any(words.splits_in(each) or benchmark_named(each) for each in others) else name
 
     def dividing(self, parent: Parts) -> set[str]:
-        """The subfolders that divide a folder of photos into sets. Beside other names, one split is only a name."""
+        """The subfolders that divide a folder of photos into sets. Siblings without labels have no say against them."""
         if parent not in self._dividing:
-            children = self._children[parent]
-            splits = {child for child in children if words.splits_in(child)}
-            plain = {child for child in splits if not words.may_be_a_phrase(child)}
-            # "train fish" is a split beside "test fish".
-            alike = defaultdict(list)
-            for child in splits:
-                alike[words.own_words(child)].append(child)
-            plain |= {child for group in alike.values() if len(group) > 1 for child in group}
-            benchmarks = set(filter(words.is_benchmark, children))
-            several = len({frozenset(words.splits_in(child)) for child in plain}) > 1
-            if plain | benchmarks == children or len(benchmarks) > 2:
-                self._dividing[parent] = plain | benchmarks
-            else:
-                self._dividing[parent] = plain if several else set()
+            self._dividing[parent] = _dividing(self._children[parent]) | _dividing(self._labelled_children[parent])
         return self._dividing[parent]
+
+
+def _children_in(paths: Iterable[Parts]) -> dict[Parts, set[str]]:
+    children = defaultdict(set)
+    for parts in paths:
+        for index, part in enumerate(parts):
+            children[parts[:index]].add(part)
+    return children
+
+
+def _dividing(siblings: set[str]) -> set[str]:
+    """Beside other names, a single split or benchmark is only a name too."""
+    alike = defaultdict(list)
+    for name in filter(words.splits_in, siblings):
+        alike[words.own_words(name)].append(name)
+    # "train fish" is a split beside "test fish".
+    splits = {name for group in alike.values() for name in group if len(group) > 1 or not words.may_be_a_phrase(name)}
+    benchmarks = set(filter(words.is_benchmark, siblings))
+    if splits | benchmarks == siblings:
+        return siblings
+    several_splits = len({frozenset(words.splits_in(name)) for name in splits}) > 1
+    return (splits if several_splits else set()) | (benchmarks if len(benchmarks) > 1 else set())
 
 
 def absolute(path: Path) -> Path:

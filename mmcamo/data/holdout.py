@@ -9,7 +9,9 @@ from mmcamo.data.sets import ImageSet, Sample
 
 def is_held_out(sample: Sample) -> bool:
     """Whether it is in the default tenth. That goes by name, so adding photos moves none."""
-    return _draw(sample.sequence or sample.name)[0] < 26
+    # In a COCO file the folders do not count, so that its photos may be sorted into new ones.
+    name = sample.name.rpartition("/")[2] if sample.coco else sample.name
+    return _draw(sample.sequence or name)[0] < 26
 
 
 def default_hold_out(found: ImageSet) -> list[Sample]:

@@ -103,7 +103,7 @@ def deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
     """The upright pixels of a freshly opened picture of more than 8 bits: grey, RGB or RGBA. None for any other."""
     if is_deep(image):
         return upright(np.asarray(image), image)
-    if image.format not in ("PNG", "TIFF") or not image.tile or ";16" not in str(image.tile[0][3]):
+    if image.format not in ("PNG", "TIFF") or ";16" not in str(getattr(image, "tile", ())[:1]):
         return None
     # Pillow keeps only the upper byte of 16-bit colour.
     image.load()

@@ -112,11 +112,11 @@ def _sort_folder(inventory: Inventory, tree: Tree, parent: Path, paths: list[Pat
         else:
             inventory.reasons[path] = OTHER
 
-    for path, error in broken.items():
+    for path, fault in broken.items():
         if "LabelMe" in folders:  # its photo must not pass for unlabelled
             add("LabelMe", path)
         else:
-            inventory.broken[path] = error
+            inventory.broken[path] = fault
     text_format = _text_format(texts, (*tree.prefix, *parent.parts[len(tree.path.parts) :]))
     for path in texts:
         if text_format == "YOLO" or (boxes and text_format == YOLO_BOXES):

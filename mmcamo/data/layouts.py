@@ -87,6 +87,8 @@ def _search(
                 inventory.broken[path] = error
     labelled = {sample.image.parent for each in found for sample in each.images.samples if sample.image}
     pairs = pair_folders(inventory.folders, labelled, layout.problems)
+    paired = [folder.parts for pair in pairs for folder in (pair.photos, pair.labels)]
+    places = Places((folder.parts for folder in inventory.folders), paired)
     found += paired_sets(pairs, inventory, places, layout.root)
     if not need_images:
         in_use = {places.of(folder).path for pair in pairs for folder in (pair.photos, pair.labels)}

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from mmcamo.data.formats.mask_facts import MaskFacts, mask_facts
-from mmcamo.data.formats.mask_files import MaskFile, load_mask, strength
-from mmcamo.data.formats.mask_forms import SMALL_ID, MaskForm, decide_forms, form_alone, object_labels
+from mmcamo.data.formats.mask_files import SMALL_ID, MaskFile, has_soft_edges, load_mask, strength
+from mmcamo.data.formats.mask_forms import MaskForm, decide_forms, form_alone, object_labels
 from mmcamo.data.images import has_alpha, open_picture, upright
 from mmcamo.data.options import DatasetOptions
 from mmcamo.errors import UserError, counted
@@ -98,7 +98,7 @@ def _is_mask(mask: MaskFile, ids: bool) -> bool:
 
 def _is_graded(mask: MaskFile) -> bool:
     """Whether values run through many steps, or through a few steps of 1, as those of a faint map do."""
-    if mask.soft:
+    if mask.soft or has_soft_edges(mask.values):
         return True
     steps = cv2.morphologyEx(mask.values.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     count = len(np.unique(mask.values[steps > 0]))

@@ -98,7 +98,8 @@ def _set_name(root: Path, parts: Parts, samples: list[Sample], stem: str) -> str
     split_names = split_names or [part for part in parts if words.splits_in(part)]
     if split_names and not benchmark_named(root.name):
         return split_names[-1]
-    return root.parent.name if words.role_of(root.name) and words.is_generic(root.name) else root.name
+    is_a_part = words.role_of(root.name) not in (None, "unused") and words.is_generic(root.name)
+    return root.parent.name if is_a_part else root.name
 
 
 def with_distinct_names(sets: list[ImageSet]) -> list[ImageSet]:

@@ -87,10 +87,10 @@ def orient(
     for (orientation, frame), choices in unproven.items():
         leads = [lead for lead in in_threads(_lead_of_the_other, choices[:_MOST_COMPARED]) if lead is not None]
         if leads and sum(leads) / math.sqrt(len(leads)) > _CLEAR_LEAD:
-            other = "unrotated pixels" if frame == "shown" else "pixels as shown"
+            pixels = "unrotated pixels" if frame == "shown" else "pixels as shown"
             raise UserError(
                 f"the labels of {counted(len(choices), 'photo')} with the EXIF orientation {orientation} in {where} "
-                f"seem to lie on their {other}, the first being {choices[0][0].image}",
+                f"seem to lie on their {pixels}, the first being {choices[0][0].image}",
                 "Say which it is with `--drawn-on stored` or `--drawn-on shown`; `mmcamo check --sheet` shows them.",
             )
     if turned:

@@ -11,7 +11,7 @@ from mmcamo.data.duplicates import Identities, settle_rival_files, unify_classes
 from mmcamo.data.holdout import default_hold_out, share_held_out, without
 from mmcamo.data.holdout import is_held_out as is_held_out
 from mmcamo.data.inspection import inspect_set
-from mmcamo.data.inventory import HIDDEN, OTHER
+from mmcamo.data.inventory import HIDDEN, OTHER, OUTPUTS, PREDICTED
 from mmcamo.data.labels import count_instances, read_labels
 from mmcamo.data.layouts import NOT_NEEDED, UNNAMED, Layout, find_sets
 from mmcamo.data.naming import with_distinct_names
@@ -177,7 +177,7 @@ def _finish(selection: Selection) -> Selection:
         if reason not in _UNREMARKABLE:
             selection.notes.append(f"not used: {counted(len(paths), 'file')}, such as {paths[0]}: {reason}")
     records, sets = Records(), [*selection.train, *selection.val, *selection.test]
-    labels = {path for found in sets for sample in found.samples if (path := sample.mask or sample.label_file)}
+    labels = {label for found in sets for each in found.samples if (label := each.mask or each.label_file)}
     if untouched := sum(map(records.is_ours, labels)):
         selection.notes.append(f"{untouched} of {counted(len(labels), 'label file')} are as mmcamo predicted them")
     selection.problems = list(dict.fromkeys(selection.problems))
@@ -308,6 +308,10 @@ def _nothing_found(layout: Layout, selection: Selection, what: str) -> UserError
         return UserError(
             f"found no {what} in {layout.root}, only {names}", "docs/data.md shows how to name the folders."
         )
+    for path, reason in layout.reasons.items():
+        if reason in (OUTPUTS, PREDICTED):
+            problem = f"found no labels in {layout.root}, only predictions such as {path}"
+            return UserError(problem, "Correct them, or take them as they are by naming them with --labels.")
     return UserError(
         f"found no images with masks or other labels in {layout.root}",
         "Give each label its photo's name, and name their places with --images and --labels if need be.",

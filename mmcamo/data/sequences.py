@@ -20,12 +20,14 @@ _LEAST_LIKENESS = 0.8
 
 
 def is_sequence(samples: Sequence[Sample], folder_names: Sequence[str]) -> bool:
-    """Frames are numbered, and either a folder's name says so or neighbours are near copies."""
+    """Frames are numbered, and either the names say so or neighbours are near copies."""
     stems = [sample.name.rpartition("/")[2] for sample in samples]
     patterns = {re.sub(r"\d+", "0", stem) for stem in stems}
     if len(samples) < 2 or len(patterns) > 1 or "0" not in patterns.pop() or samples[0].benchmark:
         return False
-    if any(word in words.SEQUENCE_WORDS for name in folder_names for word in words.words_in(name)):
+    if any(word in words.SEQUENCE_WORDS for name in (*folder_names, stems[0]) for word in words.words_in(name)):
+        return True
+    if min(stems) in ("00000", "000000"):  # as the video benchmarks count
         return True
     in_order = sorted(samples, key=lambda sample: [int(number) for number in re.findall(r"\d{1,18}", sample.name)])
     photos = [sample.image for sample in in_order if sample.image]

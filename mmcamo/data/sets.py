@@ -126,17 +126,3 @@ def class_names(sets: list[ImageSet]) -> list[str]:
             "Give every set a COCO file, or train on them apart.",
         )
     return names or ["object"]
-
-
-def match_classes(classes: Sequence[str], found: ImageSet) -> str | None:
-    """Compare a model's classes with a set's. Returns a note where they differ, and stops where none match."""
-    known = {class_key(name) for name in classes}
-    unknown = [name for name in found.categories if class_key(name) not in known]
-    if not found.names_classes or not unknown or len(classes) == len(found.categories) == 1:
-        return None
-    if len(unknown) < len(found.categories):
-        return f"the model does not know {first_few(unknown)} of {found.name}: they count as missed"
-    if len(classes) == 1:
-        return f"the model has one class, so the classes of {found.name} are scored as one"
-    problem = f"the model finds {first_few(classes)}, but {found.source} has {first_few(unknown)}"
-    raise UserError(problem, "Classes are matched by name: rename them in the labels.")

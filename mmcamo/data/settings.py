@@ -14,6 +14,7 @@ from mmcamo.data.sets import ImageSet, Split
 from mmcamo.errors import UserError
 
 FILE_NAME = "mmcamo.toml"
+_FOR_ALL_SETS = ("non_camouflaged", "negatives", "val_share", "val_seed")
 _SPLITS: dict[str, Split | None] = {"train": "train", "val": "val", "test": "test", "none": None}
 
 
@@ -72,6 +73,8 @@ def _setting(path: Path, name: str | None, table: dict[str, Any]) -> Setting:
         raise UserError(
             f"{path} has the unknown key {unknown[0]}", f"Its keys are {', '.join(OPTION_NAMES)} and split."
         )
+    if name and (misplaced := [key for key in keys if key in _FOR_ALL_SETS]):
+        raise UserError(f"{misplaced[0]} in {path} holds for all sets", f"Move it from [{name}] to the top.")
     if split is not None and str(split) not in _SPLITS:
         raise UserError(f"{path} has the split {split!r}", 'Give "train", "val", "test" or "none".')
     try:

@@ -18,7 +18,9 @@ def starting_point(root: Path, options: DatasetOptions) -> tuple[Path, DatasetOp
     if root.is_file() and root.suffix.lower() in (".yaml", ".yml", ".toml"):
         return root.parent, options
     if root.is_file():
-        folder = root.parent.parent if words.role_of(root.parent.name) == "masks" else root.parent
+        beside = [words.role_of(path.name) for path in root.parent.iterdir() if path.is_dir()]
+        in_annotations = words.role_of(root.parent.name) == "masks" and "images" not in beside
+        folder = root.parent.parent if in_annotations else root.parent
         return folder, replace(options, labels=options.labels or (str(root),))
     named = [absolute(Path(path)) for path in (*options.images, *options.labels) if Path(path).exists()]
     if named and not any(path.is_relative_to(absolute(root)) for path in named):

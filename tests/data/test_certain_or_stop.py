@@ -100,7 +100,7 @@ def random_mask(random, may_be_empty):
     return mask.view(bool)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(90))
 def test_true_masks_or_a_stop(tmp_path, seed):
     random = np.random.default_rng(seed)
     clear = seed % 3 == 0

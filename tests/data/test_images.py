@@ -143,6 +143,17 @@ def test_12_bit_colour(tmp_path, suffix):
     assert np.abs(read_image(tmp_path / f"a.{suffix}").astype(int) - RGB).max() <= 1
 
 
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_rotated_16_bit_colour(tmp_path, orientation):
+    # Neither Pillow nor OpenCV writes such a TIFF, so it is put together here.
+    pixels = (RGB * np.uint16(257)).astype("<u2").tobytes()
+    tags = {256: 64, 257: 48, 258: 16, 262: 2, 273: 8, 274: orientation, 277: 3, 278: 48, 279: len(pixels)}
+    table = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    start = b"II*\0" + struct.pack("<I", 8 + len(pixels))
+    (tmp_path / "a.tif").write_bytes(start + pixels + struct.pack("<H", len(tags)) + table + bytes(4))
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), np.rot90(RGB, 2 if orientation == 3 else -1))
+
+
 def test_dim_photo_of_bytes_stays_dim_when_stored_wider():
     for wide in (LEVELS // 8 * np.uint16(257), LEVELS // 8 / 255):
         np.testing.assert_array_equal(from_memory(wide), GREY // 8)

@@ -210,6 +210,16 @@ def test_a_subfolders_name_is_only_a_name(tmp_path, site):
     assert not selection.test
 
 
+def test_splits_and_benchmarks_beside_other_subfolders(tmp_path):
+    put(tmp_path / "a", "images/train", "masks/train", TRAIN)
+    put(tmp_path / "a", "images/later", None, TEST)
+    assert names(select(tmp_path / "a").train) == {"train": TRAIN}
+    for name in ("CAMO", "NC4K", "mine"):
+        put(tmp_path / "b", f"images/test/{name}", f"masks/test/{name}", [name.lower()])
+    tested = names(select_for_testing(tmp_path / "b", DatasetOptions(), False).test)
+    assert tested == {"CAMO": ["camo"], "NC4K": ["nc4k"], "test": ["mine/mine"]}
+
+
 def test_a_name_that_may_be_a_split_is_a_question(tmp_path):
     put(tmp_path, "reef/images", "reef/masks", TRAIN)
     put(tmp_path, "train station/images", "train station/masks", TEST)
@@ -365,8 +375,8 @@ def test_predictions_are_labels_once_corrected_or_copied(tmp_path):
 def film(root, images, masks, seed, frames=4):
     wide = photo(seed, (48, 64 + frames))
     for index in range(frames):
-        save(root / images / f"{index:05}.jpg", wide[:, index : index + 64].copy())
-        save(root / masks / f"{index:05}.png", white(blob()))
+        save(root / images / f"{index}.jpg", wide[:, index : index + 64].copy())
+        save(root / masks / f"{index}.png", white(blob()))
 
 
 @pytest.mark.parametrize(
@@ -379,7 +389,7 @@ def test_sequences_are_one_set_and_are_held_out_whole(tmp_path, images, masks):
         film(tmp_path, images.format(animal), masks.format(animal), seed)
     (truth,) = select_truth(tmp_path, DatasetOptions(), False).raise_on_problems().test
     assert [(each.name, each.sequence) for each in truth.samples] == [
-        (f"{animal}/{index:05}", animal) for animal in animals for index in range(4)
+        (f"{animal}/{index}", animal) for animal in animals for index in range(4)
     ]
     for options, count in (({}, 4), ({"val_share": 0.4}, 8)):
         selection = select(tmp_path, **options)

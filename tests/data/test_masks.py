@@ -50,6 +50,8 @@ FORMS = {
     "palette with a coloured background": paletted(IDS, [(68, 1, 84), (33, 145, 140), (253, 231, 37)]),
     "palette from an optimiser, white first": paletted(~MASK, [(255, 255, 255), (0, 0, 0)]),
     "small ids": IDS,
+    "thin ids": (MASK * (np.arange(64) % 48 + 1)).astype(np.uint8),
+    "no alpha at all": np.dstack([white(MASK)] * 3 + [0 * IDS]),
     "flat colours": COLOURS[IDS],
     "cut-out": np.dstack([photo(), white(MASK)]),
     "black cut-out": np.dstack([0 * photo(), white(MASK)]),
@@ -215,6 +217,14 @@ def test_alpha_and_background_are_not_taken_for_the_object(tmp_path, stored):
     filled, empty = samples(tmp_path, [stored, blank])
     np.testing.assert_array_equal(read_labels(filled), MASK)
     assert not read_labels(empty).any()
+
+
+def test_a_wide_blur_has_no_solid_regions(tmp_path):
+    drawn = cv2.line(
+        cv2.circle(np.zeros((480, 640), np.uint8), (300, 200), 120, 255, -1), (300, 200), (600, 450), 255, 3
+    )
+    soft = cv2.GaussianBlur(drawn, (0, 0), 8)
+    np.testing.assert_array_equal(read_labels(samples(tmp_path, [soft])[0]), soft > 128)
 
 
 def test_16_bit_colour_mask_of_small_ids(tmp_path):

@@ -130,12 +130,12 @@ def flat_regions(mask: MaskFile) -> tuple[list[int], np.ndarray, list[bool]]:
     flat = flat[:: max(1, len(flat) // 20_000)].astype(np.int16)
     # Soft edges have flat spots too, on the ridges of thin parts.
     least = max(6.0, 0.01 * np.count_nonzero(flat.max(axis=1, initial=0) > NOISE))
-    centres = []
+    centres: list[np.ndarray] = []
     while len(flat) >= least and len(centres) < 16:
         found, counts = np.unique(colour_codes(flat) if mask.storage == "colours" else flat, return_counts=True)
         centre = channels(found[counts.argmax()]) if mask.storage == "colours" else found[[counts.argmax()]]
         near = np.abs(flat - centre).max(axis=1) <= NOISE
-        if near.sum() >= least:
+        if near.sum() >= least and (mask.storage == "colours" or _stands_out(pixels, int(centre[0]))):
             centres.append(centre.astype(np.int16))
         flat = flat[~near]
     solid = [True] * len(centres)
@@ -158,6 +158,14 @@ def flat_regions(mask: MaskFile) -> tuple[list[int], np.ndarray, list[bool]]:
         nearest,
         solid,
     )
+
+
+def _stands_out(grey: np.ndarray, level: int) -> bool:
+    """Whether a middle grey is far commoner than those around it, as a region's is and a wide blur's is not."""
+    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel()
+    if not NOISE < level <= 128 or not counts[: level - NOISE].any():
+        return True
+    return bool(counts[level - 3 : level + 4].mean() > 3 * counts[level - 20 : level - 6].mean())
 
 
 def _soft_levels(mask: MaskFile) -> tuple[Level, ...]:

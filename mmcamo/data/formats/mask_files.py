@@ -13,6 +13,7 @@ Storage = Literal["grey", "palette", "colours", "alpha"]
 
 WHITE = 0xFFFFFF
 CLEAR = 0x1000000  # stands for "transparent" among colours
+SMALL_ID = 48
 MOST_LEVELS = 4096
 
 
@@ -50,7 +51,7 @@ def _from_numbers(path: Path, values: np.ndarray) -> MaskFile:
         fractions = values.max() <= 1 and (values % 1).any()
         values = np.rint(values * 255 if fractions else values).clip(-(2**30), 2**30)
     if values.min() >= 0 and values.max() <= 255:
-        return MaskFile(path, "grey", values.astype(np.uint8), has_soft_edges(values))
+        return MaskFile(path, "grey", values.astype(np.uint8), _is_soft(values))
     return MaskFile(path, "grey", values.astype(np.int32), has_soft_edges(values), 65535 if values.max() > 255 else 255)
 
 
@@ -73,12 +74,12 @@ def _from_picture(path: Path, image: Image.Image) -> MaskFile:
             return MaskFile(path, "alpha", alpha, has_soft_edges(alpha), colours=colours)
     if image.mode in ("1", "L", "LA"):
         grey = upright(np.asarray(image.convert("L")), image)
-        return MaskFile(path, "grey", grey, (lossy and bool(grey.any())) or has_soft_edges(grey))
+        return MaskFile(path, "grey", grey, _is_soft(grey, lossy))
     rgb = upright(np.asarray(image.convert("RGB")), image)
     red, green, blue = cv2.split(rgb)
     tint = int(cv2.subtract(cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)).max())
     if tint == 0:
-        return MaskFile(path, "grey", red, (lossy and bool(red.any())) or has_soft_edges(red))
+        return MaskFile(path, "grey", red, _is_soft(red, lossy))
     codes = colour_codes(rgb)
     soft = lossy or has_soft_edges(codes)
     if soft and tint < 48:  # grey, with the colour noise of compression
@@ -99,6 +100,9 @@ def _alpha_tells(rgba: np.ndarray) -> bool:
     alpha = rgba[..., 3]
     if alpha.min() > 128 or alpha.min() == alpha.max() > 0:
         return False
+    if not alpha.any():  # an emptied cut-out, unless a mask lies under it
+        colours = np.unique(colour_codes(rgba))
+        return not (colours[0] == 0 and 1 < len(colours) <= 64)
     stray = np.count_nonzero(alpha <= alpha.max() // 2) < alpha.size / 200
     return not (stray and np.count_nonzero(colour_codes(rgba) == 0) > alpha.size / 20)
 
@@ -136,6 +140,11 @@ def has_soft_edges(values: np.ndarray) -> bool:
     pairs = zip(fringe.tolist(), fringe_counts.tolist(), strict=True)
     thin = sum(value != 0 and 4 * filled.get(value, 0) < count for value, count in pairs)
     return thin > 2 and 2 * thin > len(fringe)
+
+
+def _is_soft(grey: np.ndarray, lossy: bool = False) -> bool:
+    """Small values in a lossless file are ids, however thin their regions are."""
+    return bool(grey.any() if lossy else grey.max() > SMALL_ID and has_soft_edges(grey))
 
 
 def strength(mask: MaskFile) -> np.ndarray:

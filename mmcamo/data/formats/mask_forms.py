@@ -8,18 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from mmcamo.data.formats.mask_facts import NOISE, Level, MaskFacts, flat_regions, number_and_colour
-from mmcamo.data.formats.mask_files import CLEAR, WHITE, MaskFile, strength
+from mmcamo.data.formats.mask_files import CLEAR, SMALL_ID, WHITE, MaskFile, strength
 from mmcamo.data.formats.mask_values import Values, parse_values
 from mmcamo.data.options import DatasetOptions
 from mmcamo.errors import UserError, counted, first_few
 
 IGNORE = 255
-SMALL_ID = 48
 _VOC_VOID = 0xE0E0C0
 _NAME_THEM = "Say which is which with --object, --background and --ignore, or with those keys in mmcamo.toml."
 
@@ -58,7 +58,7 @@ class _Unclear(Exception):
 
 
 def decide_forms(
-    masks: Sequence[MaskFacts], options: DatasetOptions, where: object, instances: bool = False, benchmark: bool = False
+    masks: Sequence[MaskFacts], options: DatasetOptions, where: Path, instances: bool = False, benchmark: bool = False
 ) -> tuple[list[MaskForm], list[str]]:
     """A form for each mask, and notes. With `instances`, every value but the background's is an object."""
     notes: list[str] = []
@@ -84,13 +84,13 @@ def form_alone(mask: MaskFacts) -> MaskForm:
 
 
 @contextmanager
-def _asking_the_user(count: int, where: object) -> Iterator[None]:
+def _asking_the_user(count: int, where: Path) -> Iterator[None]:
     try:
         yield
     except _Unclear as unclear:
         first = unclear.masks[0]
         problem = (
-            f"{len(unclear.masks)} of {counted(count, 'mask')} in {where} {unclear.reason}, "
+            f"{len(unclear.masks)} of {count} masks in {where} {unclear.reason}, "
             f"the first being {first.path}{describe_values(first)}"
         )
         raise UserError(problem, unclear.remedy, [str(each.path) for each in unclear.masks]) from None

@@ -21,8 +21,8 @@ def json_format(content: Any) -> str | None:
         return None
     if "detection_categories" in content and "images" in content:
         return "MegaDetector JSON"
-    first = next(iter(content.values()), None)
-    if "_via_img_metadata" in content or (isinstance(first, dict) and {"filename", "regions"} <= first.keys()):
+    photo = next(iter(content.values()), None)
+    if "_via_img_metadata" in content or (isinstance(photo, dict) and {"filename", "regions"} <= photo.keys()):
         return "VIA"
     return "VIA" if {"project", "attribute", "metadata"} <= content.keys() else None
 
