@@ -24,36 +24,42 @@ class FeatureCacheHook(Hook):
         folder: Where to keep the features. By default, `mmcamo/features` in the user's cache folder.
         limit_gb: The most that the folder may hold; it also leaves half of the disk's free space. Features that do
             not fit are computed each time.
+        in_testing: Keep the test photos' features too. That pays where many heads are tested on one backbone.
     """
 
-    def __init__(self, folder: str | None = None, limit_gb: float = 20) -> None:
+    def __init__(self, folder: str | None = None, limit_gb: float = 20, in_testing: bool = False) -> None:
         self.folder = Path(folder).expanduser() if folder else default_folder()
-        self.limit = int(limit_gb * GB)
+        self.limit, self.in_testing = int(limit_gb * GB), in_testing
 
     def before_train(self, runner: Runner) -> None:
         # By now the weights are final: pretrained, then loaded or resumed.
-        for backbone in _frozen_backbones(runner):
-            views = count_views(runner.train_dataloader.dataset)
-            if runner.val_loop is not None:
-                views += len(runner.val_dataloader.dataset)
-            self.folder.mkdir(parents=True, exist_ok=True)
-            limit = min(self.limit, (shutil.disk_usage(self.folder).free + folder_size(self.folder)) // 2)
-            # Some photos have more views than the mean, hence the margin.
-            backbone.cache = FeatureCache(self.folder, backbone.network_id(), limit, most_new=2 * views)
-            self._announce(views, views * backbone.bytes_per_image(), limit)
+        if _frozen_backbones(runner):
+            validation = len(runner.val_dataloader.dataset) if runner.val_loop is not None else 0
+            self._attach(runner, count_views(runner.train_dataloader.dataset) + validation)
 
-    def _announce(self, views: int, size: int, limit: int) -> None:
-        say(f"about {views} views, {_readable(size)} in {self.folder} (limit {_readable(limit)})", "Features")
-        if size > limit:
-            say("Those past the limit are computed at each step, which is slow; raise the hook's limit_gb.", "Note")
-        else:
-            say("each is computed when it is first met, so early steps are the slow ones", " ")
+    def before_test(self, runner: Runner) -> None:
+        if self.in_testing:
+            self._attach(runner, len(runner.test_dataloader.dataset))
 
-    def after_train(self, runner: Runner) -> None:
+    def after_run(self, runner: Runner) -> None:
         for backbone in _frozen_backbones(runner):
             if backbone.cache is not None:
                 say(f"{backbone.cache.misses} computed, {backbone.cache.hits} read from the cache", "Features")
             backbone.cache = None
+
+    def _attach(self, runner: Runner, views: int) -> None:
+        for backbone in _frozen_backbones(runner):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            limit = min(self.limit, (shutil.disk_usage(self.folder).free + folder_size(self.folder)) // 2)
+            # Some photos have more views than the mean, hence the margin.
+            backbone.cache = FeatureCache(self.folder, backbone.network_id(), limit, most_new=2 * views)
+
+            size = views * backbone.bytes_per_image()
+            say(f"about {views} views, {_readable(size)} in {self.folder} (limit {_readable(limit)})", "Features")
+            if size > limit:
+                say("those past the limit are computed at each step, which is slow; raise the hook's limit_gb", "Note")
+            else:
+                say("each is computed when it is first met, so early steps are the slow ones", " ")
 
 
 def count_views(dataset: Any) -> int:

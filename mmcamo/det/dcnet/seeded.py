@@ -1,0 +1,129 @@
+"""DCNet's head with prototypes that start at likely object centres. Our addition, for small sets and short runs.
+
+DCNet's own prototypes start out the same for every photo, and need many thousands of steps to share its objects out
+among themselves. A prototype that starts on an object has only to learn where that object ends.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from torch import Tensor, nn
+
+from mmcamo.det.dcnet.fusion import sine_positions
+from mmcamo.det.dcnet.head import DCNetHead, Layers
+from mmcamo.nn.layers import pixel_centres, resize, to_tokens
+from mmcamo.nn.precision import at_least_float32, full_precision
+
+_NOT_A_PEAK = 8.0  # taken off the logit of a pixel that has a higher neighbour
+_FIRST_REACH = 3.0  # how far a new model's masks reach from their seeds, in pixels of the coarsest map
+
+
+@MODELS.register_module()
+class SeededDCNetHead(DCNetHead):
+    """Finds the peaks of a map of object centres, and starts one prototype from the pixel at each.
+
+    Args:
+        centre_weight: The weight of the loss on that map.
+        settings: As for DCNetHead.
+    """
+
+    def __init__(self, centre_weight: float = 2.0, **settings: Any) -> None:
+        super().__init__(**settings)
+        channels = self.prototype_positions.embedding_dim
+        del self.prototype_positions  # each prototype takes its seed's position
+        self.centre_weight = centre_weight
+        centre = nn.Conv2d(channels, 1, 1)
+        nn.init.constant_(centre.bias, -3)  # type: ignore[arg-type]  # few pixels are centres
+        self.centres = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU(), centre)
+        self.ellipse = nn.Linear(channels, 4)
+        nn.init.zeros_(self.ellipse.weight)
+        nn.init.zeros_(self.ellipse.bias)
+
+    def forward(self, levels: Sequence[Tensor], batch_data_samples: Any = None) -> tuple[Layers, Layers]:
+        classes, masks, _ = self.classes_masks_and_centres(levels)
+        return classes, masks
+
+    def classes_masks_and_centres(self, levels: Sequence[Tensor]) -> tuple[Layers, Layers, Tensor]:
+        """What `forward` gives, and the centres' logits (B, 1, h, w)."""
+        mask_features, (coarsest, *_) = self.pixel_decoder(levels)
+        centres = at_least_float32(self.centres(coarsest))
+        with full_precision(coarsest.device):
+            mask_features, coarsest = at_least_float32(mask_features), at_least_float32(coarsest)
+            pixels = to_tokens(coarsest)
+            pixel_positions = sine_positions(self.pixel_positions, coarsest).expand_as(pixels)
+            seed_logits, seeds = strongest_peaks(centres, self.num_queries)
+            prototypes, positions = _take(pixels, seeds), _take(pixel_positions, seeds)
+            # A strong seed speaks for every class, and against "no object".
+            class_prior = F.pad(seed_logits[..., None].expand(-1, -1, self.num_classes), (0, 1))
+
+            classes, masks, attn_mask = [], [], None
+            for layer in self.layers:
+                prototypes = layer(prototypes, positions, pixels + pixel_positions, pixels, attn_mask)
+                decoded = self.norm(prototypes)
+                classes.append(self.cls_embed(decoded) + class_prior)
+                distances = self.squared_distances(decoded, seeds, coarsest, mask_features)
+                masks.append(self.masks(decoded, mask_features) - distances)
+                if self.attention == "masked":
+                    outside = resize(masks[-1], coarsest.shape[2:]).flatten(2) < 0
+                    attn_mask = outside & ~outside.all(-1, keepdim=True)
+        if not self.training:
+            return classes[-1:], masks[-1:], centres
+        return classes, masks, centres
+
+    def squared_distances(self, prototypes: Tensor, seeds: Tensor, coarsest: Tensor, mask_features: Tensor) -> Tensor:
+        """(B, N, H, W): 1 on the ellipse that each prototype draws near its seed. It tells look-alikes apart."""
+        height, width = coarsest.shape[2:]
+        places = pixel_centres((height, width), seeds.device).flatten(0, 1)[seeds]  # (B, N, 2), from 0 to 1
+        shift, log_radii = self.ellipse(prototypes)[:, :, None, None].chunk(2, dim=-1)
+        across, down = (pixel_centres(mask_features.shape[2:], seeds.device) - places[:, :, None, None]).unbind(-1)
+        offsets = torch.stack([across * width, down * height], dim=-1) / _FIRST_REACH - shift
+        return (offsets / log_radii.clamp(-3, 3).exp()).square().sum(-1)
+
+    def loss(self, x: Sequence[Tensor], batch_data_samples: list[DetDataSample]) -> dict[str, Tensor]:
+        classes, masks, centres = self.classes_masks_and_centres(x)
+        truth = self.preprocess_gt([sample.gt_instances for sample in batch_data_samples], [None] * len(centres))
+        losses = self.loss_by_feat(classes, masks, truth, [sample.metainfo for sample in batch_data_samples])
+
+        with full_precision(centres.device):
+            logits = centres[:, 0]
+            targets = torch.stack([centre_map(each.masks, logits.shape[1:]) for each in truth])
+            # Quality focal loss: the many pixels that are already right count for little.
+            errors = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+            errors = errors * (logits.sigmoid() - targets).square()
+        losses["loss_centre"] = self.centre_weight * errors.sum() / max(sum(len(each) for each in truth), 1)
+        return losses
+
+
+def strongest_peaks(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """(B, 1, h, w) -> the logits and the flat indices, each (B, count), of the highest local maxima.
+
+    Where there are too few, other pixels follow with lowered logits.
+    """
+    below_a_neighbour = logits < F.max_pool2d(logits, 3, stride=1, padding=1)
+    scores = (logits - _NOT_A_PEAK * below_a_neighbour.to(logits.dtype)).flatten(1)
+    # A tiny map has fewer pixels than there are prototypes; the spare ones share the last pixel.
+    best = F.pad(scores, (0, count), value=-100.0).topk(count)
+    return best.values, best.indices.clamp(max=scores.shape[1] - 1)
+
+
+def centre_map(masks: Tensor, shape: Sequence[int]) -> Tensor:
+    """(instances, H, W) -> (h, w): for each instance, a bump that is 1 at a pixel inside it and near its middle."""
+    if len(masks) == 0:
+        return torch.zeros(*shape, device=masks.device)
+    cover = F.adaptive_avg_pool2d(masks[None].float(), tuple(shape))[0]
+    share = (cover / cover.sum((1, 2), keepdim=True).clamp(min=1e-6))[..., None]
+    places = pixel_centres(tuple(shape), masks.device)
+    squares = (places - (share * places).sum((1, 2), keepdim=True)).square()
+    # A quarter of a pixel's area is added, so that an instance within one pixel has a spread too.
+    variances = (share * squares).sum((1, 2), keepdim=True) + places[0, 0].square()
+    bumps = cover * (-(squares / variances).sum(-1)).exp()
+    return (bumps / bumps.amax((1, 2), keepdim=True).clamp(min=1e-12)).amax(0)
+
+
+def _take(tokens: Tensor, indices: Tensor) -> Tensor:
+    """(B, tokens, C) and (B, N) -> (B, N, C)"""
+    return tokens.gather(1, indices[..., None].expand(-1, -1, tokens.shape[2]))
