@@ -25,6 +25,12 @@ Models:
   - Name: dpsnet_dinov2
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2.py
+  - Name: dpsnet_dinov2_small
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_small.py
+  - Name: dpsnet_dinov2_base
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_base.py
   - Name: dpsnet_dinov2_large
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_large.py
@@ -34,6 +40,9 @@ Models:
   - Name: dcnet_r18
     In Collection: DCNet
     Config: configs/dcnet_r18.py
+  - Name: dcnet_dinov2
+    In Collection: DCNet
+    Config: configs/dcnet_dinov2.py
   - Name: mask2former_r50
     In Collection: Baselines
     Config: configs/mask2former_r50.py

@@ -15,12 +15,12 @@ model = dict(
         channels=128,
     ),
     panoptic_head=dict(
-        type="DCNetHead",
+        type="SeededDCNetHead",
         in_channels=[128] * 4,
         num_things_classes=1,
         num_queries=20,
         channels=128,
-        layers=3,
+        layers=2,
         heads=4,
         feedforward=512,
         dropout=0.0,
@@ -51,7 +51,7 @@ train_cfg = dict(max_iters=1500, val_interval=500)
 optim_wrapper = dict(
     optimizer=dict(lr=1e-3),
     clip_grad=dict(max_norm=0.1),
-    paramwise_cfg=dict(_delete_=True, norm_decay_mult=0.0, custom_keys={"prototype_positions": dict(decay_mult=0.0)}),
+    paramwise_cfg=dict(_delete_=True, norm_decay_mult=0.0),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=75),
