@@ -1,3 +1,6 @@
+from importlib import import_module
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -49,6 +52,9 @@ def test_each_of_our_configs_gives_a_model_that_predicts(path):
     ],
 )
 def test_stock_models_can_be_stored(base, tmp_path):
+    library = base.partition(":")[0]
+    if not (Path(import_module(library).__file__).parent / ".mim" / "configs").is_dir():
+        pytest.skip(f"this {library} was installed without its configs")
     (tmp_path / "stock.py").write_text(f"_base_ = {base!r}\n")
     spec = ModelSpec.from_config(Config.fromfile(tmp_path / "stock.py"), ["object"])
     assert "cannot repeat the step Resize" in spec.predict_refusal()
