@@ -76,6 +76,7 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
         sets, notes = _sets(truth, options, instances=True)
         placed = place(root, results, sets, notes)
     if not sets:
+        _sets(truth, options, instances)  # a fault of the truth comes first
         raise UserError(f"found no maps and no COCO results in {root}", "docs/scoring.md shows how to lay them out.")
     if not placed:
         names = first_few([f"{found.name} ({found.samples[0].name}, …)" for found in sets if found.samples])
