@@ -5,6 +5,7 @@ from mmcamo.det.dcnet.detector import DCNet, InstanceFusionHead
 from mmcamo.det.dcnet.fusion import DeformableFusion
 from mmcamo.det.dcnet.head import DCNetHead
 from mmcamo.det.dcnet.pcd import CamouflageDecoupling
+from mmcamo.det.dcnet.seeded import SeededDCNetHead
 from mmcamo.det.metric import CamoInstanceMetric
 from mmcamo.det.transforms import FitPhoto, LoadCamoInstances, PackCamoInstances, ScaleCropPad
 from mmcamo.det.views import PickInstanceView
@@ -31,6 +32,7 @@ __all__ = [
     "PickInstanceView",
     "PlainCheckpointHook",
     "ScaleCropPad",
+    "SeededDCNetHead",
     "TimmBackbone",
     "ViTPyramid",
 ]
