@@ -11,6 +11,9 @@ from pycocotools.coco import COCO
 from survey_helpers import RedFinder, scene
 
 from mmcamo.data.images import read_image
+from mmcamo.data.labels import read_labels
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.selection import open_truth, select_truth
 
 LABELS = Path("out/labels")
 
@@ -66,6 +69,9 @@ def test_outlines_read_back(predict, form, read_back):
     assert (predict("card", "--polygons", form), RedFinder.seen) == (0, 0)
     for found, truth in zip(read_back(), animals(), strict=True):
         assert (found & truth).sum() / (found | truth).sum() > 0.97
+    (truth_set,) = select_truth(LABELS, DatasetOptions(), instances=False).raise_on_problems().test
+    as_data = read_labels(open_truth(truth_set, DatasetOptions(), instances=False).samples[0]) == 1
+    assert (as_data & photo.any(axis=2)).sum() / (as_data | photo.any(axis=2)).sum() > 0.97
     (copy,) = LABELS.rglob("*.png")
     np.testing.assert_array_equal(np.asarray(Image.open(copy)), photo)
 

@@ -1,0 +1,48 @@
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmcamo.inference.result import Result
+
+
+def result(probabilities, threshold=0.5, **options):
+    photo = np.zeros((*probabilities.shape, 3), np.uint8)
+    return Result.from_probabilities(photo, probabilities, threshold, "object", **options)
+
+
+def areas(probabilities, **options):
+    return sorted(each.area for each in result(probabilities, **options).objects)
+
+
+def test_pieces_are_joined_specks_dropped_and_neighbours_kept_apart():
+    probabilities = np.zeros((400, 600), np.float32)
+    probabilities[50:150, 50:150] = probabilities[50:150, 153:183] = 0.9  # an animal behind a twig
+    probabilities[250:330, 50:130] = probabilities[250:330, 160:240] = 0.9  # two more, side by side
+    probabilities[380, 590] = 0.9
+    before = probabilities.copy()
+    assert areas(probabilities) == [6400, 6400, 13000]
+    assert areas(probabilities, min_area=1) == [1, 6400, 6400, 13000]
+    assert areas(probabilities, min_area=7000) == [13000]
+    np.testing.assert_array_equal(result(probabilities).probabilities, before)
+
+
+def test_with_tiles_small_is_measured_against_a_tile():
+    probabilities = np.zeros((1000, 1000), np.float32)
+    probabilities[10:20, 10:20] = 0.9
+    assert (areas(probabilities), areas(probabilities, tile=64)) == ([], [100])
+
+
+@given(st.integers(0, 1000), st.floats(0.3, 0.8), st.sampled_from([None, 0, 1, 30]))
+def test_objects_are_whole_pieces_and_the_score_says_whether_there_is_one(seed, threshold, min_area):
+    probabilities = cv2.GaussianBlur(np.random.default_rng(seed).random((40, 56), np.float32), (0, 0), 1)
+    found = result(probabilities, threshold, min_area=min_area)
+    above = probabilities > threshold
+    count, pieces = cv2.connectedComponents(above.view(np.uint8))
+    covered = sum((each.mask.astype(int) for each in found.objects), np.zeros(above.shape, int))
+    assert (covered <= above).all()
+    assert all(len(set(covered[pieces == piece])) == 1 for piece in range(1, count))
+    assert all(each.area == each.mask.sum() >= (min_area or 1) for each in found.objects)
+    assert (found.score > threshold) == bool(found.objects)
+    if min_area in (0, 1):
+        np.testing.assert_array_equal(found.mask, above)
