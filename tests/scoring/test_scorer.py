@@ -24,12 +24,20 @@ def scores(prediction, truth):
     return scorer.compute()
 
 
-@pytest.mark.parametrize("maps", [BYTES, MASKS[::-1].astype(np.uint8), np.stack([*BYTES[:2], blob().astype(np.uint8)])])
-def test_equals_evaluate(maps, tmp_path):
+@pytest.mark.parametrize(
+    ("maps", "options"),
+    [
+        (BYTES, []),
+        (MASKS[::-1].astype(np.uint8), []),
+        (np.stack([*BYTES[:2], blob().astype(np.uint8)]), ["--range", 0, 255]),  # the last is a very faint map
+    ],
+)
+def test_equals_evaluate(maps, options, tmp_path):
     for number, (grey, mask) in enumerate(zip(maps, MASKS, strict=True)):
         save(tmp_path / f"maps/{number}.png", grey)
         save(tmp_path / f"gt/{number}.png", white(mask))
-    assert mmcamo("evaluate", tmp_path / "maps", tmp_path / "gt", "--json", tmp_path / "s.json", "--jobs", 1) == 0
+    options = [*options, "--json", tmp_path / "s.json", "--jobs", 1]
+    assert mmcamo("evaluate", tmp_path / "maps", tmp_path / "gt", *options) == 0
     assert [scores(maps, MASKS)] == list(read(tmp_path / "s.json").values())
 
 
