@@ -1,5 +1,6 @@
 """mmengine's Runner, quiet on the terminal and safe with strangers' checkpoints."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine import Config
 from mmengine.device import get_device
 from mmengine.dist import master_only
 from mmengine.logging import MMLogger
@@ -29,11 +31,20 @@ from mmcamo.stack.config_text import as_text
 from mmcamo.stack.user_modules import describe_error
 from mmcamo.tasks import task_for_scope
 
+_run_numbers = itertools.count(1)
+
 
 class CamoRunner(Runner):
     data: RunData  # set before the run starts
     loaded_meta: dict[str, Any]  # of the checkpoint that it resumed
     has_stepped = False  # whether a first batch has gone through
+
+    def __init__(self, *, cfg: Config, experiment_name: str | None, **settings: Any) -> None:
+        # mmengine shares one logger, message hub and visualizer among runs of one name that start in the same second.
+        number = next(_run_numbers)
+        if number > 1:
+            experiment_name = f"{experiment_name or Path(cfg.filename).stem}_{number}"
+        super().__init__(cfg=cfg, experiment_name=experiment_name, **settings)
 
     @property
     def bare_model(self) -> Any:

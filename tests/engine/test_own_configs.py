@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -183,6 +184,14 @@ def test_own_head_is_tested_through_the_configs_imports(project, capsys):
     validation, test = card.split("## Validation scores")[1].split("## Test scores")
     assert scores["images"] == 5 and f"MAE {scores['MAE']:.3f}" in validation and f"MAE {scores['MAE']:.3f}" in test
     assert "train: 5 photos" in card and "random weights" in card
+
+
+def test_runs_that_start_in_the_same_second_share_no_log(project, monkeypatch):
+    monkeypatch.setattr(time, "strftime", lambda *_: "same_second")
+    for work in ("first", "second"):
+        assert train(project, "", "--steps", 1, work=work) == 0
+    for work in ("first", "second"):
+        assert (project / work / "same_second/vis_data/scalars.json").read_text().count('"loss"') == 1
 
 
 def test_resume_refuses_other_data_and_another_seed(project, capsys):
