@@ -1,0 +1,30 @@
+# The whole model for `reproduce dpsnet-2-laptop`: a short run on a frozen DINOv2-S at 224×224, for many seeds.
+_base_ = "../dpsnet_dinov2_small.py"
+
+size = 224
+model = dict(backbone=dict(size=size))
+custom_hooks = [dict(type="FeatureCacheHook", in_testing=True)]
+
+train_pipeline = [
+    dict(type="LoadPhoto", size=size),
+    dict(type="ResizePhoto", size=size),
+    dict(type="LoadCamoMask"),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="PackCamoInputs"),
+]
+test_pipeline = [
+    dict(type="LoadPhoto"),
+    dict(type="ResizePhoto", size=size),
+    dict(type="LoadCamoMask", for_scoring=True),
+    dict(type="PackCamoInputs"),
+]
+tta_pipeline = [*test_pipeline[:2], _base_.tta_pipeline[2]]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+
+train_cfg = dict(max_iters=250)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=25),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.004, by_epoch=False, begin=25),
+]

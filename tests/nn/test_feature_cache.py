@@ -1,0 +1,126 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from helpers import CONFIGS, mmcamo
+
+from mmcamo.model.file import read_model
+from mmcamo.nn.backbones import TimmBackbone
+from mmcamo.nn.feature_cache import FeatureCache, folder_size
+from mmcamo.nn.frozen_vit import FrozenViT
+
+pytestmark = pytest.mark.stack
+
+TINY = ["model.backbone.model_name=test_vit", "model.backbone.blocks=[1,2,3,4]", "model.decode_head.patches=2"]
+
+
+def backbone(seed=0, folder=None, limit=10**9, most_new=1000, blocks=(1, 2)):
+    torch.manual_seed(seed)
+    network = FrozenViT("test_vit", 64, blocks, scales=(2, 1), channels=8, pretrained=False)
+    if folder:
+        network.cache = FeatureCache(folder, network.network_id(), limit, most_new)
+    return network
+
+
+def images(count, seed=0, side=64):
+    return torch.randn(count, 3, side, side, generator=torch.Generator().manual_seed(seed))
+
+
+def test_stored_features_are_the_networks_own(tmp_path):
+    network, batch = backbone(folder=tmp_path).eval(), images(2)
+    first, again = network(batch), network(batch)
+    assert (network.cache.misses, network.cache.hits) == (2, 2)
+    assert folder_size(tmp_path) == 2 * (network.bytes_per_image() + 128)
+    network.cache = None
+    for computed, read, uncached in zip(first, again, network(batch), strict=True):
+        assert torch.equal(computed, read)
+        torch.testing.assert_close(read, uncached, atol=5e-3, rtol=0)  # float16's rounding
+
+
+def test_a_mirror_image_shares_its_features(tmp_path):
+    network, batch = backbone(folder=tmp_path), images(4)
+    upright, mirrored = network.training_features(batch), network.training_features(batch.flip(3))
+    assert (network.cache.misses, network.cache.hits) == (4, 4)
+    assert torch.equal(upright[0], mirrored[0].flip(3))
+    # Each map lies over its own image: one of the two is the network's own output.
+    for index, image in enumerate(batch):
+        gaps = [
+            (network.encode(view[None])[0][0] - features[0][index]).abs().max()
+            for view, features in ((image, upright), (image.flip(2), mirrored))
+        ]
+        assert min(gaps) < 5e-3 < max(gaps)
+
+
+@pytest.mark.parametrize("change", ["pixel", "size", "weights", "blocks", "precision"])
+def test_a_stale_entry_is_never_used(tmp_path, change):
+    backbone(folder=tmp_path).stored_features(images(1)[0])
+    network = backbone(int(change == "weights"), tmp_path, blocks=(1, 3) if change == "blocks" else (1, 2))
+    image = images(1, side=48 if change == "size" else 64)[0]
+    if change == "pixel":
+        image[0, 5, 5] += 0.02
+    with torch.autocast("cpu", torch.bfloat16, enabled=change == "precision"):
+        network.stored_features(image)
+    assert (network.cache.misses, network.cache.hits) == (1, 0)
+
+
+@pytest.mark.parametrize("kept", [0, 50, 1000])
+def test_an_entry_cut_short_is_computed_again(tmp_path, kept):
+    network, image = backbone(folder=tmp_path), images(1)[0]
+    features = network.stored_features(image)
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes()[:kept])
+    assert torch.equal(network.stored_features(image), features)
+    assert np.array_equal(np.load(entry), features)
+
+
+def test_the_limit_holds_and_only_the_oldest_entries_make_room(tmp_path):
+    (tmp_path / "notes.txt").write_text("a stranger's file")
+    earlier, old = backbone(folder=tmp_path), images(3, seed=1)
+    for age, image in enumerate(old):
+        earlier.stored_features(image)
+        os.utime(earlier.cache.path_for(image, torch.float32), (1000 - age, 1000 - age))
+    limit = folder_size(tmp_path)
+
+    network = backbone(folder=tmp_path, limit=limit)
+    for image in images(2):
+        network.stored_features(image)
+    assert [network.cache.path_for(image, torch.float32).exists() for image in old] == [True, False, False]
+    for image in images(6):
+        network.stored_features(image)
+    assert folder_size(tmp_path) == limit
+    assert network.cache.hits == 2  # its own entries did not make room for each other
+    assert (tmp_path / "notes.txt").exists()
+
+
+def test_inputs_that_never_repeat_do_not_flood_the_folder(tmp_path):
+    backbone(folder=tmp_path, most_new=2)(images(5))
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("config", ["dpsnet_dinov2_base.py", "dcnet_dinov2.py"])
+def test_cached_and_uncached_features_give_the_same_model(scenes, tmp_path, monkeypatch, capsys, config):
+    monkeypatch.setenv("MMCAMO_FEATURE_CACHE", str(tmp_path / "cache"))
+    settings = TINY if config.startswith("dpsnet") else [*TINY[:2], "model.train_cfg.num_points=64"]
+
+    def train(name, *more):
+        options = ["--data", scenes, "--work-dir", tmp_path / name, "--size", 64, "--steps", 3, "--batch-size", 2]
+        options += ["--no-pretrained", "--device", "cpu", "--cfg-options", *settings, *more]
+        assert mmcamo("train", CONFIGS / config, *options) == 0
+        return read_model(tmp_path / name / "model.pth").fingerprint(), capsys.readouterr().out
+
+    uncached, said = train("uncached", "custom_hooks=[]")
+    assert "Features" not in said
+    first, said = train("first")
+    assert "6 computed" in said
+    assert f"MB in {tmp_path / 'cache'}" in said
+    second, said = train("second")
+    assert "0 computed, 6 read" in said
+    assert uncached == first == second
+
+
+def test_pvt_sees_the_input_as_it_is():
+    """Its first kernel is 7 wide, which is no reason to resample 352 pixels to 350."""
+    network, batch = TimmBackbone("pvt_v2_b0", pretrained=False).eval(), images(1)
+    for ours, timms in zip(network(batch), network.network(batch), strict=True):
+        torch.testing.assert_close(ours, timms, atol=1e-4, rtol=1e-4)
