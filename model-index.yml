@@ -25,6 +25,9 @@ Models:
   - Name: dpsnet_dinov2
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2.py
+  - Name: dpsnet_dinov2_finetune
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_finetune.py
   - Name: dpsnet_dinov2_small
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_small.py
@@ -49,3 +52,6 @@ Models:
   - Name: mask2former_r18
     In Collection: Baselines
     Config: configs/mask2former_r18.py
+  - Name: mask2former_dinov2
+    In Collection: Baselines
+    Config: configs/mask2former_dinov2.py

@@ -19,10 +19,15 @@ model = dict(
     train_cfg=dict(num_points=3136),
 )
 
-train_pipeline = _base_.train_pipeline
-train_pipeline[3].update(size=384, scales=(0.85, 1.2))
-test_pipeline = _base_.test_pipeline
-test_pipeline[1].size = 384
+size = 384
+train_pipeline = [
+    dict(type="LoadPhoto"),
+    dict(type="LoadCamoInstances"),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="ScaleCropPad", size=size, scales=(0.85, 1.2)),
+    dict(type="PackCamoInstances"),
+]
+test_pipeline = [dict(type="LoadPhoto"), dict(type="FitPhoto", size=size), dict(type="PackCamoInstances")]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

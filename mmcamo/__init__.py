@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mmcamo.inference.predictor import Predictor
     from mmcamo.scoring.scorer import Scorer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Predictor", "Scorer", "UserError"]
 
 stand_in_if_absent()

@@ -7,7 +7,17 @@ from mmcamo.cli.arguments import Commands, add_command, whole_number
 from mmcamo.cli.runs import add_run_options, add_training_options, options_from
 from mmcamo.errors import UserError
 
-TABLES = ("dpsnet-1", "dpsnet-2", "dpsnet-points", "dcnet", "dcnet-attention", "dcnet-pcd", "parts")
+TABLES = (
+    "dpsnet-1",
+    "dpsnet-2",
+    "dpsnet-points",
+    "dcnet",
+    "dcnet-attention",
+    "dcnet-pcd",
+    "dpsnet-2-laptop",
+    "dcnet-laptop",
+    "parts",
+)
 _MOST_SEEDS = 20
 
 

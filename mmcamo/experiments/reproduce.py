@@ -35,6 +35,10 @@ def _small(**head: Any) -> tuple[str, dict[str, Any]]:
     return "dpsnet_r18", {f"model.decode_head.{key}": value for key, value in head.items()}
 
 
+def _frozen(**head: Any) -> tuple[str, dict[str, Any]]:
+    return "dpsnet_laptop", {f"model.decode_head.{key}": value for key, value in head.items()}
+
+
 _MASKS, _INSTANCES = ("S", "MAE"), ("AP", "AP50", "AP75")
 _POINTS = [(side, kind) for side in (1, 2, 3, 4, 6, "all") for kind in ("fixed", "deformable")]
 STUDIES = {
@@ -68,6 +72,30 @@ STUDIES = {
         "dcnet-ablations",
     ),
     # Small enough for a CPU.
+    "dpsnet-2-laptop": Study(
+        {
+            "(g)": _frozen(),
+            "(g), fixed points": _frozen(deformable=False),
+            "(f)": _frozen(boundary="concat"),
+            "(e)": _frozen(boundary=None),
+            "(d)": _frozen(transformer=False),
+            "(c)": _frozen(transformer=False, boundary="concat"),
+            "(b)": _frozen(transformer=False, boundary=None),
+            "(a)": _frozen(mffm=False, transformer=False, boundary=None),
+        },
+        _MASKS,
+    ),
+    "dcnet-laptop": Study(
+        {
+            "DCNet, seeded": ("dcnet_dinov2", {}),
+            "masked attention": ("dcnet_dinov2", {"model.panoptic_head.attention": "masked"}),
+            "plain attention": ("dcnet_dinov2", {"model.panoptic_head.attention": "plain"}),
+            "with PCD": ("dcnet_dinov2_pcd", {}),
+            "not seeded": ("dcnet_dinov2", {"model.panoptic_head.type": "DCNetHead"}),
+            "Mask2Former": ("mask2former_dinov2", {}),
+        },
+        _INSTANCES,
+    ),
     "parts": Study(
         {
             "(g)": _small(),

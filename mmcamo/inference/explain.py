@@ -162,4 +162,8 @@ def _dcnet(
 
 
 # Any other model gets the pictures of its prediction alone.
-_PARTS_OF_HEADS: dict[str, Callable[..., dict[str, Panels]]] = {"DPSHead": _dpsnet, "DCNetHead": _dcnet}
+_PARTS_OF_HEADS: dict[str, Callable[..., dict[str, Panels]]] = {
+    "DPSHead": _dpsnet,
+    "DCNetHead": _dcnet,
+    "SeededDCNetHead": _dcnet,
+}

@@ -29,6 +29,15 @@ model = dict(
     decode_head=dict(channels=16, patches=2),
 )
 """,
+    "seeded_dcnet": """
+_base_ = "mmcamo::dcnet_dinov2.py"
+model = dict(
+    data_preprocessor=dict(pad_size_divisor=16),
+    backbone=dict(model_name="test_vit", blocks=(1, 2, 3, 4), scales=(2, 1, 1, 1)),
+    panoptic_head=dict(num_queries=4, channels=32, layers=1),
+    train_cfg=dict(num_points=64),
+)
+""",
     "mask2former": """
 _base_ = "mmcamo::mask2former_r18.py"
 model = dict(
