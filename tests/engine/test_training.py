@@ -143,7 +143,7 @@ def test_init_carries_a_transformers_positions_to_a_new_size(scenes, tmp_path):
     def train(work, size, *options):
         small = ["model.backbone.model_name=test_vit", "model.backbone.blocks=(3,4,5,6)", "model.decode_head.patches=2"]
         common = ["--data", scenes, "--work-dir", tmp_path / work, "--size", size, "--steps", 1]
-        assert mmcamo("train", "dpsnet_dinov2.py", *common, *options, "--cfg-options", *small) == 0
+        assert mmcamo("train", "dpsnet_dinov2_finetune.py", *common, *options, "--cfg-options", *small) == 0
         return load(tmp_path / work / "model.pth")["state_dict"]["backbone.network.pos_embed"]
 
     small, large = (

@@ -23,7 +23,7 @@ CPU = torch.device("cpu")
         ("dpsnet_pvt", "pvt_v2_b0"),
         ("dpsnet_r18", None),
         ("ablations/stock_fpn_r18", None),
-        ("dpsnet_dinov2", None),
+        ("dpsnet_dinov2_finetune", None),
     ],
 )
 @torch.no_grad()

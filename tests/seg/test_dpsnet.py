@@ -42,7 +42,7 @@ def test_any_size_and_batch(batch, shape):
 
 
 @pytest.mark.parametrize(
-    ("name", "published"), [("res2net", 41.9e6), ("pvt", 76.7e6), ("swin", None), ("dinov2", None)]
+    ("name", "published"), [("res2net", 41.9e6), ("pvt", 76.7e6), ("swin", None), ("dinov2_finetune", None)]
 )
 def test_real_backbones(name, published):
     config = configs.load_config(CONFIGS / f"dpsnet_{name}.py")
