@@ -20,6 +20,10 @@ def object_logits(logits: Tensor) -> Tensor:
 
 def window_sums(maps: Tensor, window: int) -> Tensor:
     """Sum (B, H, W) over each odd window, with zeros outside; running sums make its size free."""
+    if window == 3:  # adding the neighbours is several times quicker
+        padded = F.pad(maps, (1, 1, 1, 1))
+        rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+        return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
     for _ in range(2):  # along the rows, and after the transpose along the columns
         running = F.pad(maps, (window // 2 + 1, window // 2)).cumsum(-1)
         maps = (running[..., window:] - running[..., :-window]).mT
