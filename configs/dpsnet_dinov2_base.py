@@ -8,8 +8,9 @@ model = dict(
         model_name="vit_base_patch14_dinov2.lvd142m",
         size=size,
         blocks=(6, 8, 10, 12),
-        scales=(2, 1, 1, 1),
+        scales=(3, 1, 1, 1),
         channels=64,
+        dropout=0.2,
     ),
     decode_head=dict(channels=64),
 )
@@ -19,7 +20,7 @@ custom_hooks = [dict(type="FeatureCacheHook", limit_gb=20)]
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", crops=0.5, negatives=0.25),
+    dict(type="PickView", crops=0.5, negatives=0.4),
     dict(type="ResizePhoto", size=size),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
