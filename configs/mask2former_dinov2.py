@@ -1,16 +1,16 @@
 # The baseline for dcnet_dinov2.py: mmdet's own Mask2Former on the same frozen backbone, views and schedule.
 _base_ = "dcnet_dinov2.py"
 
-width = dict(embed_dims=128, num_heads=4)
-positions = dict(num_feats=64, normalize=True)
+width = dict(embed_dims=96, num_heads=4)
+positions = dict(num_feats=48, normalize=True)
 model = dict(
     type="Mask2Former",
     panoptic_head=dict(
         _delete_=True,
         type="Mask2FormerHead",
-        in_channels=[128] * 4,
-        feat_channels=128,
-        out_channels=128,
+        in_channels=[64] * 4,
+        feat_channels=96,
+        out_channels=96,
         num_things_classes=1,
         num_stuff_classes=0,
         num_queries=20,
@@ -20,7 +20,7 @@ model = dict(
                 num_layers=1,
                 layer_cfg=dict(
                     self_attn_cfg=dict(num_levels=3, dropout=0.0, batch_first=True, **width),
-                    ffn_cfg=dict(embed_dims=128, feedforward_channels=256),
+                    ffn_cfg=dict(embed_dims=96, feedforward_channels=256),
                 ),
             ),
             positional_encoding=positions,
@@ -32,7 +32,7 @@ model = dict(
             layer_cfg=dict(
                 self_attn_cfg=dict(batch_first=True, **width),
                 cross_attn_cfg=dict(batch_first=True, **width),
-                ffn_cfg=dict(embed_dims=128, feedforward_channels=512),
+                ffn_cfg=dict(embed_dims=96, feedforward_channels=384),
             ),
         ),
         loss_cls=dict(type="CrossEntropyLoss", loss_weight=2.0, class_weight=[1.0, 0.1]),

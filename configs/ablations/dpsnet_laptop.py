@@ -2,7 +2,7 @@
 _base_ = "../dpsnet_dinov2_small.py"
 
 size = 224
-model = dict(backbone=dict(size=size, scales=(2, 1, 1, 1)))
+model = dict(backbone=dict(size=size))
 custom_hooks = [dict(type="FeatureCacheHook", in_testing=True)]
 
 train_pipeline = [

@@ -48,6 +48,8 @@ class FrozenViT(TimmNetwork):
         scales: How much each block's grid is enlarged.
         channels: The width of the maps.
         dropout: The share of the tokens' channels that each training step leaves out.
+        pad: Pad a smaller input to `size` squared for the transformer. Its positions then need no resampling, which
+            ONNX cannot hold, and a detector's photos are seen as in training.
         pretrained: Whether to fetch timm's weights, or a file that holds them.
         options: Passed on to timm.
     """
@@ -60,12 +62,14 @@ class FrozenViT(TimmNetwork):
         scales: Sequence[int] = (2, 1, 1, 1),
         channels: int = 64,
         dropout: float = 0.0,
+        pad: bool = False,
         pretrained: bool | str = True,
         **options: Any,
     ) -> None:
         super().__init__(model_name, pretrained, img_size=size, dynamic_img_size=True, num_classes=0, **options)
         self.network.requires_grad_(False).eval()
-        self.size, self.blocks = size, [block - 1 for block in blocks]
+        self.size, self.pad = size // self.patch * self.patch, pad
+        self.blocks = [block - 1 for block in blocks]
         self.dropout = nn.Dropout2d(dropout)
         self.projections = nn.ModuleList(
             Projection(self.network.embed_dim, channels, scale) for _, scale in zip(blocks, scales, strict=True)
@@ -89,9 +93,16 @@ class FrozenViT(TimmNetwork):
 
     def encode(self, images: Tensor) -> list[Tensor]:
         """(B, 3, H, W) -> each block's (B, C, h, w)"""
-        return self.network.forward_intermediates(
-            self.prepare(images), self.blocks, norm=True, stop_early=True, intermediates_only=True
+        images = self.prepare(images)
+        height, width = images.shape[2:]
+        if self.pad:
+            images = F.pad(images, (0, max(self.size - width, 0), 0, max(self.size - height, 0)))
+        levels = self.network.forward_intermediates(
+            images, self.blocks, norm=True, stop_early=True, intermediates_only=True
         )
+        if self.pad:
+            return [level[:, :, : height // self.patch, : width // self.patch] for level in levels]
+        return levels
 
     @torch.compiler.disable
     def training_features(self, images: Tensor) -> list[Tensor]:
@@ -128,7 +139,8 @@ class FrozenViT(TimmNetwork):
 
     def network_id(self) -> str:
         """All that the features depend on, beside the image and the precision."""
-        return f"{self.model_name} {sorted(self.options.items())} {self.blocks} {weights_digest(self.network)}"
+        settings = f"{self.model_name} {sorted(self.options.items())} {self.blocks}"
+        return f"{settings} {weights_digest(self.network)}{' padded' if self.pad else ''}"
 
     def bytes_per_image(self) -> int:
         return 2 * len(self.blocks) * (self.size // self.patch) ** 2 * self.network.embed_dim
