@@ -1,59 +1,72 @@
-"""From a map of probabilities to objects: pieces that lie close together are one animal, and specks are none.
+"""From probabilities to objects: pieces close together are one animal, and faint things and specks are none.
 
 The defaults were chosen on photos held out of CAMO's training set; docs/predicting.md gives the figures.
 """
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-Box = tuple[int, int, int, int]  # x, y, width, height
-
 LEAST_SHARE = 0.001  # of the photo, or of a tile: the default for the smallest object
 SHARE_OF_LARGEST = 0.05  # by default, a thing that is smaller than this beside the largest is a speck too
-GAP = 0.1  # pieces are joined across this share of their size, which is the square root of the area
+GAP = 0.05  # pieces are joined across this share of the larger one's size, which is the square root of its area
 
 
-def least_area(shape: tuple[int, ...], min_area: int | None, tile: int | None) -> int:
-    if min_area is not None:
-        return min_area
-    seen = math.prod(min(side, tile or side) for side in shape[:2])
-    return math.ceil(LEAST_SHARE * seen)
+class Region(NamedTuple):
+    score: float  # its mean probability
+    box: tuple[int, int, int, int]  # x, y, width, height
+    area: int
+    patch: np.ndarray  # its mask inside its box
 
 
-def objects_in(
+def count(
     probabilities: np.ndarray, threshold: float, min_area: int | None = None, tile: int | None = None
-) -> list[tuple[Box, np.ndarray]]:
-    """Each object's box, and its mask inside that box."""
+) -> tuple[list[Region], float]:
+    """The objects and, if there are none, a score of at most the threshold for how near the photo came to one."""
+    seen = math.prod(min(side, tile or side) for side in probabilities.shape)
+    least_area = math.ceil(LEAST_SHARE * seen) if min_area is None else min_area
+    # False alarms hover just above the threshold, while an animal lies well above it.
+    keep_all = min_area is not None and min_area <= 1
+    least_score = threshold if keep_all else min(1.5 * threshold, (1 + threshold) / 2)
+    regions = _regions(probabilities, threshold, least_area)
+    objects = [each for each in regions if keep_all or each.score >= least_score]
+    if not objects:
+        nearest = max((each.score for each in regions), default=min(_level(probabilities, least_area), threshold))
+        return [], nearest * threshold / least_score if least_score else 0.0
+    if min_area is None and tile is None:
+        largest = max(each.area for each in objects)
+        objects = [each for each in objects if each.area >= SHARE_OF_LARGEST * largest]
+    return objects, 0.0
+
+
+def _regions(probabilities: np.ndarray, threshold: float, least_area: int) -> list[Region]:
     mask = (probabilities > threshold).view(np.uint8)
     left, top, width, height = cv2.boundingRect(mask)
     if not width:
         return []
-    _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask[top : top + height, left : left + width])
-    areas = statistics[:, cv2.CC_STAT_AREA]
-    least = least_area(mask.shape, min_area, tile)
-    groups = _join(parts, statistics, least)
-    sizes = [areas[group].sum() for group in groups]
-    if min_area is None and tile is None and groups:
-        least = max(least, SHARE_OF_LARGEST * max(sizes))
-    objects = []
-    for group, size in zip(groups, sizes, strict=True):
-        if size >= least:
+    window = np.s_[top : top + height, left : left + width]
+    _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask[window])
+    regions = []
+    for group in _join(parts, statistics, least_area):
+        area = int(statistics[group, cv2.CC_STAT_AREA].sum())
+        if area >= least_area:
             x, y = statistics[group, :2].min(axis=0).tolist()
             right, bottom = (statistics[group, :2] + statistics[group, 2:4]).max(axis=0).tolist()
-            window = parts[y:bottom, x:right]
-            patch = window == group[0] if len(group) == 1 else np.isin(window, group)
-            objects.append(((left + x, top + y, right - x, bottom - y), patch))
-    return objects
+            inside = np.s_[y:bottom, x:right]
+            patch = parts[inside] == group[0] if len(group) == 1 else np.isin(parts[inside], group)
+            score = cv2.mean(probabilities[window][inside], patch.view(np.uint8))[0]
+            regions.append(Region(score, (left + x, top + y, right - x, bottom - y), area, patch))
+    return regions
 
 
-def blank_score(probabilities: np.ndarray, threshold: float, min_area: int | None, tile: int | None) -> float:
-    """The probability that an area as large as the smallest object reaches, and at most the threshold."""
-    step = max(1, round(math.sqrt(least_area(probabilities.shape, min_area, tile)) / 8))
+def _level(probabilities: np.ndarray, area: int) -> float:
+    """The probability that this many pixels reach, judged from a sample of them."""
+    step = max(1, round(math.sqrt(area) / 8))
     values = probabilities[::step, ::step].ravel()
-    rank = min(max(least_area(probabilities.shape, min_area, tile) // step**2, 1), values.size)
-    return min(float(np.partition(values, -rank)[-rank]), threshold)
+    rank = min(max(area // step**2, 1), values.size)
+    return float(np.partition(values, -rank)[-rank])
 
 
 def _join(parts: np.ndarray, statistics: np.ndarray, least: int) -> list[list[int]]:

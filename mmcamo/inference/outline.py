@@ -15,6 +15,7 @@ from mmcamo.inference.predictor import Predictor
 from mmcamo.outputs import DATASET, Outputs
 
 MARGIN = 0.15  # of a box's sides: the surroundings that the model is shown with it
+THRESHOLD = 0.35  # below the usual half, since the box says that something is there
 _LEAST_SHARE = 0.02  # of its box that an outline must fill to be believed
 
 
@@ -82,7 +83,7 @@ def mask_in_boxes(predictor: Predictor, photo: np.ndarray, boxes: Sequence[Box])
             return None
         probabilities = np.zeros(photo.shape[:2], np.float32)
         probabilities[around] = predictor(photo[around]).probabilities
-        found = probabilities[inside] > 0.5
+        found = probabilities[inside] > THRESHOLD
         if found.mean() < _LEAST_SHARE:
             return None
         mask[inside] |= found

@@ -78,12 +78,10 @@ class Result:
         tile: int | None = None,
     ) -> "Result":
         """An object is scored by its mean probability. See `counting` for what makes one."""
-        objects = []
-        for box, patch in counting.objects_in(probabilities, threshold, min_area, tile):
-            found = Found(0, label, box, int(np.count_nonzero(patch)), patch, probabilities.shape[:2])
-            found.score = cv2.mean(probabilities[found.window], patch.view(np.uint8))[0]
-            objects.append(found)
-        runner_up = 0.0 if objects else counting.blank_score(probabilities, threshold, min_area, tile)
+        regions, runner_up = counting.count(probabilities, threshold, min_area, tile)
+        objects = [
+            Found(each.score, label, each.box, each.area, each.patch, probabilities.shape[:2]) for each in regions
+        ]
         return cls(photo, sorted(objects, key=lambda each: -each.score), probabilities, runner_up=runner_up)
 
     @property

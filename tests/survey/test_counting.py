@@ -15,14 +15,15 @@ def areas(probabilities, **options):
     return sorted(each.area for each in result(probabilities, **options).objects)
 
 
-def test_pieces_are_joined_specks_dropped_and_neighbours_kept_apart():
+def test_pieces_are_joined_specks_and_faint_things_dropped_and_neighbours_kept_apart():
     probabilities = np.zeros((400, 600), np.float32)
     probabilities[50:150, 50:150] = probabilities[50:150, 153:183] = 0.9  # an animal behind a twig
     probabilities[250:330, 50:130] = probabilities[250:330, 160:240] = 0.9  # two more, side by side
     probabilities[380, 590] = 0.9
+    probabilities[50:350, 300:550] = 0.6  # faint
     before = probabilities.copy()
     assert areas(probabilities) == [6400, 6400, 13000]
-    assert areas(probabilities, min_area=1) == [1, 6400, 6400, 13000]
+    assert areas(probabilities, min_area=1) == [1, 6400, 6400, 13000, 75000]
     assert areas(probabilities, min_area=7000) == [13000]
     np.testing.assert_array_equal(result(probabilities).probabilities, before)
 
@@ -36,6 +37,7 @@ def test_with_tiles_small_is_measured_against_a_tile():
 @given(st.integers(0, 1000), st.floats(0.3, 0.8), st.sampled_from([None, 0, 1, 30]))
 def test_objects_are_whole_pieces_and_the_score_says_whether_there_is_one(seed, threshold, min_area):
     probabilities = cv2.GaussianBlur(np.random.default_rng(seed).random((40, 56), np.float32), (0, 0), 1)
+    probabilities = (0.5 + (seed % 5 + 1) * (probabilities - 0.55)).clip(0, 1)
     found = result(probabilities, threshold, min_area=min_area)
     above = probabilities > threshold
     count, pieces = cv2.connectedComponents(above.view(np.uint8))

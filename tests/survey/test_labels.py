@@ -21,10 +21,10 @@ LABELS = Path("out/labels")
 def animals():
     """A ring with an island in its hole; an animal behind a twig; a small ragged one."""
     ring, split, small = np.zeros((3, 150, 200), np.uint8)
-    for radius, value in ((34, 1), (12, 0), (8, 1)):
+    for radius, value in ((34, 1), (12, 0), (10, 1)):
         cv2.circle(ring, (40, 40), radius, value, -1)
     cv2.ellipse(split, (140, 110), (50, 22), 20, 0, 360, 1, -1)
-    split[:, 128:131] = 0
+    split[:, 128] = 0
     small[10:30, 160:180] = cv2.GaussianBlur(np.random.default_rng(0).random((20, 20)), (0, 0), 1.5) > 0.45
     small[18:22, 160:180] = small[10:30, 168:172] = 1
     return [each > 0 for each in (ring, split, small)]

@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, predict):
-    photos = {"north/a.png": (200, 1), "north/deep/b.png": (255, 2), "south/c.png": (90, 3), ODD: (160, 9)}
+    photos = {"north/a.png": (230, 1), "north/deep/b.png": (255, 2), "south/c.png": (90, 3), ODD: (200, 9)}
     for name, (red, day) in photos.items():
         exif = Image.Exif()
         exif[ExifTags.Base.DateTime] = f"2026:05:{day:02} 06:00:00"

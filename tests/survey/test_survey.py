@@ -246,7 +246,7 @@ def test_outputs_among_the_inputs_are_no_photos(predict):
 
 
 def test_blanks_sort_below_finds_by_how_near_they_came(predict):
-    for name, red in {"a": 0, "b": 100, "c": 140, "d": 60}.items():
+    for name, red in {"a": 0, "b": 100, "c": 204, "d": 153}.items():
         save(Path(f"card/{name}.png"), scene(red=red))
     speck = scene(0)
     speck[5, 5] = (255, 0, 0)
@@ -254,9 +254,9 @@ def test_blanks_sort_below_finds_by_how_near_they_came(predict):
     predict("card")
     assert column(OUT, "objects", "score") == [
         ("0", "0.0"),
-        ("0", "0.3922"),
-        ("1", "0.549"),
-        ("0", "0.2353"),
+        ("0", "0.2614"),
+        ("1", "0.8"),
+        ("0", "0.4"),
         ("0", "0.0"),
     ]
     assert np.asarray(Image.open(OUT / "maps/e.png"))[5, 5] == 255
