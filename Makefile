@@ -26,7 +26,7 @@ test-conda: $(CONDA)/.created
 	$(OPENMMLAB_VERSIONS) > $(CONDA)/versions.txt
 	$(IN_CONDA) pip install --quiet . pytest hypothesis
 	$(OPENMMLAB_VERSIONS) | diff $(CONDA)/versions.txt -
-	$(IN_CONDA) pytest -m stack tests/nn tests/engine tests/cli
+	$(IN_CONDA) pytest -m stack tests/nn tests/model tests/engine tests/cli
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-# No weights are published yet, so no results are listed.
+# The built-in models ship with the package, so no weights are listed. docs/results.md has the scores.
 Collections:
   - Name: DPS-Net
     README: docs/dpsnet.md

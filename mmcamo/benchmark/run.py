@@ -25,7 +25,15 @@ from mmcamo.scoring.tables import Cell, Table
 from mmcamo.stack.runtime import release_freed_memory
 
 T = TypeVar("T")
-CONFIGS = ("dpsnet_res2net", "dpsnet_swin", "dpsnet_pvt", "dpsnet_r18", "dpsnet_dinov2", "dcnet_r50", "dcnet_r18")
+CONFIGS = (
+    "dpsnet_res2net",
+    "dpsnet_swin",
+    "dpsnet_pvt",
+    "dpsnet_r18",
+    "dpsnet_dinov2_finetune",
+    "dcnet_r50",
+    "dcnet_r18",
+)
 COMPARISONS = {
     "dcnet-predict": baselines.dcnet_predicting,
     "dcnet-train": baselines.dcnet_training,
