@@ -1,7 +1,7 @@
 # The advice for instances on a laptop: a small DCNet on a frozen DINOv2-S, whose features are computed once.
 _base_ = "_base_/instances.py"
 
-size = 448
+size = 588
 model = dict(
     type="DCNet",
     data_preprocessor=dict(pad_size_divisor=14),
@@ -11,7 +11,7 @@ model = dict(
         model_name="vit_small_patch14_dinov2.lvd142m",
         size=size,
         blocks=(3, 6, 9, 12),
-        scales=(4, 1, 1, 1),
+        scales=(2, 1, 1, 1),
         channels=64,
         dropout=0.1,
         pad=True,
@@ -39,7 +39,7 @@ custom_hooks = [dict(type="FeatureCacheHook", limit_gb=20)]
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoInstances"),
-    dict(type="PickInstanceView", size=size, views=12),
+    dict(type="PickInstanceView", size=size, views=8),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInstances"),
 ]
@@ -49,14 +49,14 @@ val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 amp = "native"
-train_cfg = dict(max_iters=1500, val_interval=500)
+train_cfg = dict(max_iters=800, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(lr=1e-3),
     clip_grad=dict(max_norm=0.1),
     paramwise_cfg=dict(_delete_=True, norm_decay_mult=0.0),
 )
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=75),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=75),
+    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=40),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=40),
 ]
-default_hooks = dict(checkpoint=dict(interval=250))
+default_hooks = dict(checkpoint=dict(interval=200))

@@ -2,8 +2,8 @@
 _base_ = "dpsnet_dinov2_base.py"
 
 model = dict(backbone=dict(model_name="vit_large_patch14_reg4_dinov2.lvd142m", blocks=(12, 16, 20, 24)))
-train_cfg = dict(max_iters=600, val_interval=300)
-default_hooks = dict(checkpoint=dict(interval=300))
+train_cfg = dict(max_iters=400, val_interval=200)
+default_hooks = dict(checkpoint=dict(interval=200))
 
 # Whole photos only, since each further view costs as much as a photo. So it does not learn "nothing here".
 train_pipeline = [

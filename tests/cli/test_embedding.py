@@ -93,6 +93,6 @@ def test_openmmlabs_apis(project, request, model, example, mask):
         f"import sys\nsys.modules[{other!r}] = None\n{EXAMPLES[example]}\nimport numpy\nnumpy.save('mask.npy', {mask})"
     )
     run(sys.executable, "-c", script, cwd=project)
-    expected = Predictor(path, precision="float32")("crab.png").mask
+    expected = Predictor(path, precision="float32", min_area=1)("crab.png").mask
     assert expected.any()
     assert (np.load("mask.npy") != expected).sum() <= 2

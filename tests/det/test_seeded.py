@@ -3,7 +3,7 @@ import pytest
 import torch
 from mmdet.structures.mask import BitmapMasks
 
-from mmcamo.det.dcnet.seeded import centre_map, strongest_peaks
+from mmcamo.det.dcnet.seeded import centre_map, strongest_peaks, without_overlaps
 from mmcamo.det.views import PickInstanceView
 
 
@@ -55,3 +55,10 @@ def test_a_photo_has_a_few_fixed_views_with_their_instances():
             drawn = view["img"][..., label] > 128
             assert (drawn & mask).sum() / (drawn | mask).sum() > 0.9
     assert len(seen) == 4
+
+
+def test_a_pixel_goes_to_the_best_claim_and_a_doubtful_prototype_takes_none():
+    masks = torch.tensor([[9.0, 5, 2, -3, -3], [-9, 1, 6, 4, -1], [12, 12, 12, 12, -2]])[None, :, None]
+    classes = torch.tensor([[[4.0, 0], [4, 0], [-4, 0]]])
+    kept = without_overlaps(classes, masks)[0, :, 0] > 0
+    assert kept.int().tolist() == [[1, 1, 0, 0, 0], [0, 0, 1, 1, 0], [0, 0, 0, 0, 0]]

@@ -19,6 +19,7 @@ from mmcamo.nn.layers import pixel_centres, resize, to_tokens
 from mmcamo.nn.precision import at_least_float32, full_precision
 
 _NOT_A_PEAK = 8.0  # taken off the logit of a pixel that has a higher neighbour
+_CONFIDENCE_WEIGHT = 4.0  # of a prototype's log-probability, beside its mask's logit, where two claim a pixel
 _FIRST_REACH = 3.0  # how far a new model's masks reach from their seeds, in pixels of the coarsest map
 
 
@@ -71,7 +72,7 @@ class SeededDCNetHead(DCNetHead):
                     outside = resize(masks[-1], coarsest.shape[2:]).flatten(2) < 0
                     attn_mask = outside & ~outside.all(-1, keepdim=True)
         if not self.training:
-            return classes[-1:], masks[-1:], centres
+            return classes[-1:], [without_overlaps(classes[-1], masks[-1])], centres
         return classes, masks, centres
 
     def squared_distances(self, prototypes: Tensor, seeds: Tensor, coarsest: Tensor, mask_features: Tensor) -> Tensor:
@@ -108,6 +109,20 @@ def strongest_peaks(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     # A tiny map has fewer pixels than there are prototypes; the spare ones share the last pixel.
     best = F.pad(scores, (0, count), value=-100.0).topk(count)
     return best.values, best.indices.clamp(max=scores.shape[1] - 1)
+
+
+def without_overlaps(classes: Tensor, masks: Tensor) -> Tensor:
+    """Give each pixel to the prototype with the best claim to it, so that no mask spills onto a neighbour.
+
+    Class logits (B, N, classes + 1) and mask logits (B, N, H, W) -> mask logits
+    """
+    if masks.shape[1] < 2:
+        return masks
+    confidence = classes.log_softmax(-1)[..., :-1].amax(-1)
+    claims = masks + _CONFIDENCE_WEIGHT * confidence[..., None, None]
+    best, second = claims.topk(2, dim=1).values.split(1, dim=1)
+    rival = torch.where(claims >= best, second, best)
+    return torch.minimum(masks, claims - rival)
 
 
 def centre_map(masks: Tensor, shape: Sequence[int]) -> Tensor:
