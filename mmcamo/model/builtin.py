@@ -108,4 +108,4 @@ def save_head(name: str, spec: ModelSpec, weights: dict[str, Tensor], path: Path
     }
     stored = replace(spec, name=name, training={**spec.training, "terms": TERMS}).stored()
     with replacing(path) as scratch:
-        safetensors.torch.save_file(head, scratch, metadata={"mmcamo": json.dumps(stored)})
+        scratch.write_bytes(safetensors.torch.save(head, metadata={"mmcamo": json.dumps(stored)}))
