@@ -169,8 +169,8 @@ def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str],
         if new := sum(trained_on.isdisjoint(each) for each in hashes):
             change = f"it did not have {new} of the training photos"
         elif absent := trained_on.difference(*hashes):
-            photos = counted(len(absent), "photo")
-            data.notes.append(f"this run has seen {photos} not among these: they were removed, or came with its --init")
+            gone = counted(len(absent), "photo")
+            data.notes.append(f"this run has seen {gone} not among these: they were removed, or came with its --init")
     if change:
         raise UserError(
             f"the data has changed since {checkpoint.path}: {change}",

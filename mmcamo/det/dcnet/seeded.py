@@ -129,7 +129,7 @@ def centre_map(masks: Tensor, shape: Sequence[int]) -> Tensor:
     """(instances, H, W) -> (h, w): for each instance, a bump that is 1 at a pixel inside it and near its middle."""
     if len(masks) == 0:
         return torch.zeros(*shape, device=masks.device)
-    cover = F.adaptive_avg_pool2d(masks[None].float(), tuple(shape))[0]
+    cover = F.adaptive_avg_pool2d(masks[None].float(), (shape[0], shape[1]))[0]
     share = (cover / cover.sum((1, 2), keepdim=True).clamp(min=1e-6))[..., None]
     places = pixel_centres(tuple(shape), masks.device)
     squares = (places - (share * places).sum((1, 2), keepdim=True)).square()
