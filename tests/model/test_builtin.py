@@ -1,0 +1,88 @@
+"""The shipped heads on their real backbones, which are downloaded once."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import timm
+import torch
+from helpers import CONFIGS, mmcamo, shared
+from mmengine import Config
+
+from mmcamo import Predictor, Scorer
+from mmcamo.data.images import read_image
+from mmcamo.errors import UserError
+from mmcamo.model import builtin
+from mmcamo.model.file import read_model
+from mmcamo.model.spec import ModelSpec
+
+pytestmark = pytest.mark.xdist_group("builtin")
+every_model = pytest.mark.parametrize("name", builtin.NAMES)
+
+
+@pytest.fixture(scope="module", params=builtin.NAMES)
+def predictor(request):
+    return Predictor(request.param, device="cpu")
+
+
+def test_it_finds_a_cats_face_on_gravel_and_nothing_on_the_gravel_alone(predictor):
+    samples = pytest.importorskip("skimage.data")  # public-domain photos that come with the package
+    gravel = (samples.gravel()[..., None] / 255 * np.array([230, 200, 150])).astype(np.uint8)
+    cat = np.zeros_like(gravel)
+    cat[156:356, 116:416] = cv2.resize(samples.chelsea(), (300, 200))
+    y, x = np.mgrid[:512, :512]
+    face = ((x - 256) / 110) ** 2 + ((y - 256) / 90) ** 2 < 1
+
+    result = predictor(np.where(face[..., None], cat, gravel))
+    assert len(result.objects) == 1
+    assert (result.mask & face).sum() / (result.mask | face).sum() > 0.95
+    assert predictor(gravel).score < 0.05
+
+
+def test_it_finds_real_animals_that_it_has_never_seen(predictor):
+    folder, scorer = shared("data/cod10k-sample/TestDataset"), Scorer()
+    for path in sorted(folder.rglob("*.jpg"))[:4]:
+        (mask,) = folder.rglob(f"GT/{path.stem}.png")
+        scorer.update(predictor(path).probabilities, read_image(mask)[..., 0] > 127)
+    scores = scorer.compute()
+    assert scores["images"] == 4
+    assert scores["S"] > 0.8
+
+
+@every_model
+def test_a_head_is_small_and_is_what_its_config_trains(name):
+    assert builtin.head_file(name).stat().st_size < 5_000_000
+    spec, config = builtin.spec_of(name), Config.fromfile(CONFIGS / builtin.MODELS[name].config)
+    assert spec.model == json.loads(json.dumps(ModelSpec.from_config(config, spec.classes).model))
+    assert spec.training["steps"] == config.train_cfg.max_iters
+    assert len(spec.trained_on) == 883
+
+
+def test_the_backbone_is_timms_own_and_the_terms_are_said(capsys):
+    weights = read_model("camo-small").weights
+    assert "non-commercial" in capsys.readouterr().out
+    theirs = timm.create_model(builtin.MODELS["camo-small"].backbone, pretrained=True, img_size=448).state_dict()
+    assert all(torch.equal(weights[builtin.FROZEN + key], tensor) for key, tensor in theirs.items())
+
+
+def test_another_backbone_is_refused(monkeypatch):
+    monkeypatch.setitem(builtin.MODELS, "camo-small", replace(builtin.MODELS["camo-small"], sha256="0" * 64))
+    with pytest.raises(UserError, match="checksum differs"):
+        read_model("camo-small")
+
+
+def test_offline_the_message_names_the_remedy(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(UserError, match="hf download timm/vit_small"):
+        read_model("camo-small")
+    assert mmcamo("info", "camo-small") == 0
+    assert "non-commercial" in capsys.readouterr().out
+
+
+def test_a_file_of_that_name_wins(dpsnet, tmp_path, monkeypatch):
+    (tmp_path / "camo-base").write_bytes(dpsnet.read_bytes())
+    monkeypatch.chdir(tmp_path)
+    assert read_model("camo-base").fingerprint() == read_model(dpsnet).fingerprint()
