@@ -112,8 +112,8 @@ class Result:
         canvas = np.array(reduced, order="C")
         scale = np.divide(canvas.shape[1::-1], self.photo.shape[1::-1])
         for index, each in enumerate(self.objects):
-            x, y = (each.box[:2] * scale).astype(int).tolist()
-            width, height = np.maximum(each.box[2:] * scale, 1).astype(int).tolist()
+            x, y = np.multiply(each.box[:2], scale).astype(int).tolist()
+            width, height = np.maximum(np.multiply(each.box[2:], scale), 1).astype(int).tolist()
             patch = np.ascontiguousarray(resize_labels(each.patch, (height, width)))
             paint(canvas, patch, self._colour(index), strength=0, at=(x, y), casing=True)
         return canvas

@@ -43,7 +43,8 @@ class Record(NamedTuple):
 
     def image(self) -> dict[str, Any]:
         """COCO's entry for it, without an id."""
-        known = {key: self.row[key] for key in ("width", "height", "frame", "output") if key in self.row}
+        keys = ("width", "height", "frame", "output")
+        known: dict[str, Any] = {key: self.row[key] for key in keys if key in self.row}
         return {"file_name": self.row["file"], **known}
 
 
