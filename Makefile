@@ -10,7 +10,9 @@ OPENMMLAB_VERSIONS := $(IN_CONDA) pip list --format freeze | grep -iE '^(mm(cv|d
 demo: .venv/.installed
 	$(BIN)/mmcamo demo
 
+# yapf, which mmengine imports, writes a cache on its first import, and two workers would race for it.
 test: lint
+	$(BIN)/python -c "import yapf"
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.dev-tools .venv/.installed
