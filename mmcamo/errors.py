@@ -26,3 +26,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def first_few(items: Sequence[object], most: int = 3) -> str:
     shown = ", ".join(str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def first_line(error: Exception) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

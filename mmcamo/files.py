@@ -16,11 +16,15 @@ def configs_folder() -> Path:
 
 def digest(path: Path) -> str:
     """A fingerprint of a file's content."""
+    return sha256_of(path)[:32]
+
+
+def sha256_of(path: Path) -> str:
     hashed = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
             hashed.update(block)
-    return hashed.hexdigest()[:32]
+    return hashed.hexdigest()
 
 
 @contextmanager

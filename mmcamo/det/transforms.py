@@ -12,7 +12,7 @@ from mmcamo.data.resizing import fit_photo, resize_labels
 from mmcamo.loading import Results
 
 
-def _set_masks(results: Results, masks: list[np.ndarray], labels: np.ndarray) -> None:
+def set_masks(results: Results, masks: list[np.ndarray], labels: np.ndarray) -> None:
     """Store the masks that are not empty, with their labels and boxes."""
     kept = [index for index, mask in enumerate(masks) if mask.any()]
     results["gt_masks"] = BitmapMasks([masks[index] for index in kept], *results["img"].shape[:2])
@@ -30,7 +30,7 @@ class LoadCamoInstances(BaseTransform):
         classes = results["classes"]
         labels = np.array([classes.index(each.category) if len(classes) > 1 else 0 for each in instances], np.int64)
         masks = [resize_labels(rle.decode(each.rle).view(np.uint8), results["img"].shape) for each in instances]
-        _set_masks(results, masks, labels)
+        set_masks(results, masks, labels)
         return results
 
 
@@ -78,7 +78,7 @@ class ScaleCropPad(BaseTransform):
         results["img"], results["img_shape"] = square(photo, 128), (self.size, self.size)
         wanted = ~results["gt_ignore_flags"].astype(bool)
         masks = [square(resize_labels(mask, photo.shape), 0) for mask in results["gt_masks"].to_ndarray()[wanted]]
-        _set_masks(results, masks, results["gt_bboxes_labels"][wanted])
+        set_masks(results, masks, results["gt_bboxes_labels"][wanted])
         return results
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
-from mmdet.structures.mask import BitmapMasks
 
 from mmcamo.data.resizing import fit_photo, resize_labels
+from mmcamo.det.transforms import set_masks
 from mmcamo.loading import Results
 from mmcamo.nn.views import photo_seed
 
@@ -36,13 +36,11 @@ class PickInstanceView(BaseTransform):
         spare = np.subtract(photo.shape[:2], self.size)
         corner = np.rint(spare * generator.random(2)).astype(int) if view > 0 else np.zeros(2, int)
 
-        masks = [self._square(resize_labels(mask, photo.shape), corner, 0) for mask in results["gt_masks"].to_ndarray()]
-        kept = [index for index, mask in enumerate(masks) if mask.any() and not results["gt_ignore_flags"][index]]
         results["img"], results["img_shape"] = self._square(photo, corner, _GREY), (self.size, self.size)
-        results["gt_masks"] = BitmapMasks([masks[index] for index in kept], self.size, self.size)
-        results["gt_bboxes"] = results["gt_masks"].get_bboxes("hbox")
-        results["gt_bboxes_labels"] = results["gt_bboxes_labels"][kept]
-        results["gt_ignore_flags"] = np.zeros(len(kept), bool)
+        wanted = ~results["gt_ignore_flags"].astype(bool)
+        masks = results["gt_masks"].to_ndarray()[wanted]
+        squares = [self._square(resize_labels(mask, photo.shape), corner, 0) for mask in masks]
+        set_masks(results, squares, results["gt_bboxes_labels"][wanted])
         return results
 
     def _square(self, pixels: np.ndarray, corner: np.ndarray, fill: int) -> np.ndarray:

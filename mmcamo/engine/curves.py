@@ -56,10 +56,6 @@ class History:
     def stored(self) -> dict[str, Any]:
         return {"losses": torch.tensor(self.losses), "scores": self.scores}
 
-    @property
-    def last_scores(self) -> dict[str, float]:
-        return self.scores[max(self.scores)] if self.scores else {}
-
 
 class CurvesHook(Hook):
     """Add to a run's history, keep it in each checkpoint, and keep curves.png current."""

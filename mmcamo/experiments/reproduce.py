@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,14 +32,11 @@ def _configs(names: dict[str, str]) -> dict[str, tuple[str, dict[str, Any]]]:
     return {row: (config, {}) for row, config in names.items()}
 
 
-def _small(**head: Any) -> tuple[str, dict[str, Any]]:
-    return "dpsnet_r18", {f"model.decode_head.{key}": value for key, value in head.items()}
+def _with_head(config: str, **head: Any) -> tuple[str, dict[str, Any]]:
+    return config, {f"model.decode_head.{key}": value for key, value in head.items()}
 
 
-def _frozen(**head: Any) -> tuple[str, dict[str, Any]]:
-    return "dpsnet_laptop", {f"model.decode_head.{key}": value for key, value in head.items()}
-
-
+_small, _frozen = partial(_with_head, "dpsnet_r18"), partial(_with_head, "dpsnet_laptop")
 _MASKS, _INSTANCES = ("S", "MAE"), ("AP", "AP50", "AP75")
 _POINTS = [(side, kind) for side in (1, 2, 3, 4, 6, "all") for kind in ("fixed", "deformable")]
 STUDIES = {

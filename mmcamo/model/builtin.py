@@ -1,6 +1,5 @@
 """The built-in models. Their trained heads ship with the package; their frozen backbones come from the hub."""
 
-import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,8 +11,8 @@ from timm.layers import resample_abs_pos_embed
 from torch import Tensor
 
 from mmcamo.console import say
-from mmcamo.errors import UserError
-from mmcamo.files import replacing
+from mmcamo.errors import UserError, first_line
+from mmcamo.files import replacing, sha256_of
 from mmcamo.model.spec import ModelSpec
 
 HEADS = Path(__file__).parent / "heads"
@@ -80,18 +79,14 @@ def backbone_file(name: str) -> Path:
         # For a revision that is a commit, the client makes no request once it has the file.
         path = Path(hf_hub_download(repository, _FILE, revision=model.revision))
     except Exception as error:  # the hub and its HTTP client share no base class
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        reason = first_line(error)
         remedy = (
             f"Connect once. Or run `hf download {repository} {_FILE} --revision {model.revision}` on another "
             "machine, and copy its ~/.cache/huggingface to this one (or to where HF_HOME points)."
         )
         raise UserError(f"{name} needs its backbone, {repository}, and cannot download it: {reason}", remedy) from None
 
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    if digest.hexdigest() != model.sha256:
+    if sha256_of(path) != model.sha256:
         problem = f"{path} is not the backbone that {name} was trained on: its checksum differs"
         raise UserError(problem, f"Delete {path.resolve()}, and it will be downloaded again.")
     return path

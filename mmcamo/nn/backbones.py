@@ -11,7 +11,7 @@ from mmengine.registry import MODELS
 from timm.layers import PatchEmbed
 from torch import Tensor, nn
 
-from mmcamo.errors import UserError
+from mmcamo.errors import UserError, first_line
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
 from mmcamo.stack.autocast import autocast_type
@@ -61,7 +61,7 @@ class TimmNetwork(BaseModule):
             return timm.create_model(self.model_name, pretrained=True, **source, **self.options)
         except Exception as error:  # the hub, its HTTP client and the file readers share no base class
             action = f"load {self.pretrained} as" if local else "download"
-            reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+            reason = first_line(error)
             raise UserError(
                 f"cannot {action} the pretrained weights of {self.model_name}: {reason}",
                 "Name a local file with `--cfg-options model.backbone.pretrained=FILE`, "
