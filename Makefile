@@ -26,7 +26,7 @@ test-gpu: .venv/.dev-tools .venv/.installed
 
 test-conda: $(CONDA)/.created
 	$(OPENMMLAB_VERSIONS) > $(CONDA)/versions.txt
-	$(IN_CONDA) pip install --quiet . pytest hypothesis
+	$(IN_CONDA) pip install --quiet . pytest pytest-timeout hypothesis
 	$(OPENMMLAB_VERSIONS) | diff $(CONDA)/versions.txt -
 	$(IN_CONDA) pytest -m stack tests/nn tests/model tests/engine tests/cli
 

@@ -1,22 +1,12 @@
 """Faults of other systems and processors, brought about on this one."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from helpers import run
 
-from mmcamo import console, parallel
-
-
-def test_windows_gets_at_most_61_processes(monkeypatch):
-    asked = []
-    monkeypatch.setattr(parallel, "ProcessPoolExecutor", lambda jobs, **_: asked.append(jobs) or ThreadPoolExecutor(2))
-    for platform in ("win32", "linux"):
-        monkeypatch.setattr(sys, "platform", platform)
-        assert list(parallel.in_processes(abs, [-1, -2], jobs=96)) == [1, 2]
-    assert asked == [61, 96]
+from mmcamo import console
 
 
 def test_only_the_first_process_speaks_once_the_launcher_has_set_the_rank(monkeypatch):

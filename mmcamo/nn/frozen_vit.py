@@ -84,11 +84,22 @@ class FrozenViT(TimmNetwork):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         if self.training:
-            levels = self.training_features(images)
-        elif self.cache is not None:
-            levels = _as_levels([self.stored_features(image) for image in images], images)
-        else:
-            levels = self.encode(images)
+            return self._training_maps(images)
+        return self.project(self.encode(images) if self.cache is None else self.stored_levels(images))
+
+    def _training_maps(self, images: Tensor) -> list[Tensor]:
+        """An image and its mirror image share their features, so that flipping costs nothing.
+
+        Of the two, the one whose left half is darker goes through the network. The other gets its maps mirrored, after
+        the projection: a token says on which side of its patch an edge lies, and moving the token does not change that.
+        """
+        half = images.shape[3] // 2
+        mirrored = images.flip(3)
+        flip = images[..., :half].sum((1, 2, 3), keepdim=True) > mirrored[..., :half].sum((1, 2, 3), keepdim=True)
+        maps = self.project(self.stored_levels(torch.where(flip, mirrored, images)))
+        return [torch.where(flip, each.flip(3), each) for each in maps]
+
+    def project(self, levels: list[Tensor]) -> list[Tensor]:
         return [projection(self.dropout(level)) for projection, level in zip(self.projections, levels, strict=True)]
 
     def encode(self, images: Tensor) -> list[Tensor]:
@@ -105,22 +116,12 @@ class FrozenViT(TimmNetwork):
         return levels
 
     @torch.compiler.disable
-    def training_features(self, images: Tensor) -> list[Tensor]:
-        """Like `encode`, but an image and its mirror image share their features, so that flipping costs nothing.
+    def stored_levels(self, images: Tensor) -> list[Tensor]:
+        """Like `encode`, through the cache, and in the type that the next layer computes in."""
+        dtype = autocast_type(images.device)
+        by_block = zip(*(self.stored_features(image).to(dtype) for image in images), strict=True)
+        return [torch.stack(level).permute(0, 3, 1, 2) for level in by_block]
 
-        Of the two, the one whose left half is darker goes through the network. The other gets its features mirrored.
-        """
-        features = []
-        for image in images:
-            half = image.shape[2] // 2
-            mirrored = image.flip(2)
-            if image[:, :, :half].sum() <= mirrored[:, :, :half].sum():
-                features.append(self.stored_features(image))
-            else:
-                features.append(self.stored_features(mirrored).flip(2))
-        return _as_levels(features, images)
-
-    @torch.compiler.disable
     def stored_features(self, image: Tensor) -> Tensor:
         """(3, H, W) -> (blocks, h, w, C) in float16, the same with a cache and without."""
         if self.cache is None:
@@ -144,10 +145,3 @@ class FrozenViT(TimmNetwork):
 
     def bytes_per_image(self) -> int:
         return 2 * len(self.blocks) * (self.size // self.patch) ** 2 * self.network.embed_dim
-
-
-def _as_levels(features: list[Tensor], images: Tensor) -> list[Tensor]:
-    """Each image's (blocks, h, w, C) -> each block's (B, C, h, w), in the type that the next layer computes in."""
-    dtype = autocast_type(images.device)
-    by_block = zip(*(each.to(dtype) for each in features), strict=True)
-    return [torch.stack(level).permute(0, 3, 1, 2) for level in by_block]

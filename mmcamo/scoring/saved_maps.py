@@ -10,7 +10,7 @@ from mmcamo.data.options import DatasetOptions
 from mmcamo.data.resizing import resize_labels
 from mmcamo.data.sets import Sample
 from mmcamo.errors import UserError, counted
-from mmcamo.parallel import in_processes
+from mmcamo.parallel import in_threads, opencv_on_one_core
 from mmcamo.scoring.measures import MapScore, score_map
 from mmcamo.scoring.predictions import Predictions
 from mmcamo.scoring.set_scores import Case, SetScores
@@ -60,10 +60,11 @@ def score_maps(
     maps = [saved_maps(method, options, notes) for method in methods]
     work = [(sample, [each[sample.name] for each in maps]) for sample in truth.samples]
     scores = [SetScores() for _ in methods]
-    results = track(in_processes(_score_image, work, jobs), f"Scoring {truth.name}", len(work))
-    for scored, (sample, saved) in zip(results, work, strict=True):
-        for index, (score, resized) in enumerate(scored):
-            scores[index].add(Case(sample.name, sample, saved[index]), score, resized)
+    with opencv_on_one_core():
+        results = track(in_threads(_score_image, work, jobs), f"Scoring {truth.name}", len(work))
+        for scored, (sample, saved) in zip(results, work, strict=True):
+            for index, (score, resized) in enumerate(scored):
+                scores[index].add(Case(sample.name, sample, saved[index]), score, resized)
     for method, each in zip(methods, scores, strict=True):
         if each.resized:
             notes.append(f"resized to their masks: {counted(each.resized, 'map')} in {method.source.path}")
