@@ -14,6 +14,11 @@ def configs_folder() -> Path:
     return installed if installed.is_dir() else package.parent / "configs"
 
 
+def cache_folder(name: str) -> Path:
+    """For what can be made again, and is shared by all of a user's runs."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mmcamo" / name
+
+
 def digest(path: Path) -> str:
     """A fingerprint of a file's content."""
     return sha256_of(path)[:32]

@@ -6,7 +6,9 @@ from helpers import mmcamo, tiny
 from hypothesis import settings
 
 from mmcamo.data.scenes import write_scenes
+from mmcamo.stack.telemetry import turn_off_onnxruntime_reports
 
+turn_off_onnxruntime_reports()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -19,9 +21,10 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def feature_cache(tmp_path_factory):
+def caches(tmp_path_factory):
     """Keep the tests out of the user's own cache."""
     os.environ["MMCAMO_FEATURE_CACHE"] = str(tmp_path_factory.mktemp("features"))
+    os.environ["MMCAMO_COMPILED_CACHE"] = str(tmp_path_factory.mktemp("compiled"))
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from PIL import Image
 REPOSITORY = Path(__file__).parent.parent
 CONFIGS = REPOSITORY / "configs"
 SHARED = Path(os.environ.get("MMCAMO_TEST_DATA", REPOSITORY.parent / "shared"))
+SMALL = REPOSITORY / "tests/fixtures/release-0.1.0/dpsnet/model.pth"  # a trained model that is ready at once
 
 # The small configs, smaller still.
 TINY = {

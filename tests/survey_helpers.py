@@ -5,7 +5,6 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
-import torch
 
 from mmcamo.inference.predictor import Predictor
 from mmcamo.tasks.base import Prediction
@@ -22,7 +21,7 @@ class RedFinder(Predictor):
         self.value_range = value_range
         task = SimpleNamespace(name="masks", gives_probabilities=True)
         self.spec = SimpleNamespace(classes=["object"], task=task, prepare=lambda photo: None)
-        self.backend = SimpleNamespace(device=torch.device("cpu"), dtype=torch.float32)
+        self.backend = SimpleNamespace(description="CPU")
 
     @property
     def fingerprint(self):

@@ -4,9 +4,10 @@ import sys
 
 import pytest
 import torch
-from helpers import run
+from helpers import SMALL, photo, run, save
 
 from mmcamo import console
+from mmcamo.nn import precision
 
 
 def test_only_the_first_process_speaks_once_the_launcher_has_set_the_rank(monkeypatch):
@@ -25,16 +26,55 @@ def test_only_the_first_process_speaks_once_the_launcher_has_set_the_rank(monkey
         console.set_quiet(False)
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
-def test_bfloat16_under_avx2(tmp_path):
-    script = """
-import torch
-from mmcamo.nn.precision import choose_precision
-from mmcamo.stack.packed_layers import PackedLayer
+def test_a_cpu_held_to_avx2_predicts_in_float32(tmp_path):
+    save(tmp_path / "photo.png", photo())
+    command = [sys.executable, "-m", "mmcamo", "predict", SMALL, "photo.png", "--out", "found"]
+    assert "float32; OpenVINO" in run(*command, cwd=tmp_path, ONEDNN_MAX_CPU_ISA="AVX2").stdout
 
-weight, maps = torch.randn(8, 3, 3, 3), torch.randn(1, 3, 8, 8)
-result = PackedLayer(lambda: weight, None, lambda: torch.bfloat16).convolve(maps)
-torch.testing.assert_close(result, torch.conv2d(maps, weight).bfloat16(), atol=0.1, rtol=0.02)
-print(choose_precision("auto", torch.device("cpu")))
-"""
-    assert run(sys.executable, "-c", script, cwd=tmp_path, ONEDNN_MAX_CPU_ISA="AVX2").stdout.strip() == "torch.float32"
+
+@pytest.mark.parametrize(
+    ("gpus", "cuda", "available", "capability", "device", "said"),
+    [
+        (0, "13.0", False, None, "cpu", ""),
+        (1, None, False, None, "cpu", "is a build for the CPU"),
+        (1, "13.0", False, None, "cpu", "needs a driver for CUDA 13.0"),
+        (1, "13.0", True, (6, 1), "cpu", "no code for a GPU this old"),
+        (1, "13.0", True, (7, 5), "cuda", ""),
+        (1, "13.0", True, (13, 0), "cuda", ""),
+    ],
+)
+def test_a_gpu_that_pytorch_cannot_use_is_named(gpus, cuda, available, capability, device, said, monkeypatch, capsys):
+    monkeypatch.setattr(precision, "nvidia_gpus", lambda: gpus)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(available))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "sm_120", "compute_120"])
+    assert precision.choose_device("cpu").type == "cpu" and not capsys.readouterr().out
+    assert precision.choose_device(None).type == device
+    printed = capsys.readouterr().out
+    assert said in printed and bool(printed) == bool(said)
+
+
+def test_mps_is_used_only_when_asked_for(monkeypatch):
+    from mmengine import Config
+    from mmengine.device import get_device, utils
+
+    from mmcamo.engine.hardware import start_hardware
+    from mmcamo.engine.options import Options
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(utils, "DEVICE", "mps")  # as mmengine chooses on a Mac
+    assert start_hardware(Config(), Options(None)).device.type == get_device() == "cpu"
+    assert start_hardware(Config(), Options(None, device="mps")).device.type == get_device() == "mps"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks GNU's OpenMP")
+@pytest.mark.parametrize(("chosen", "spins"), [({}, "10000"), ({"OMP_WAIT_POLICY": "PASSIVE"}, "0")])
+def test_openmp_spins_briefly_unless_the_user_has_chosen(chosen, spins, tmp_path, monkeypatch):
+    for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT"):
+        monkeypatch.delenv(name, raising=False)
+    script = "from mmcamo.cli import main; main(['info', 'absent.pth'])"
+    said = run(sys.executable, "-c", script, cwd=tmp_path, OMP_DISPLAY_ENV="VERBOSE", **chosen).stderr
+    assert f"GOMP_SPINCOUNT = '{spins}'" in said

@@ -1,7 +1,7 @@
 """Make crowds of animals from a set of masks: `python tools/tile_parts.py CAMO crowds`.
 
 Training photos are tiled several to a picture, and each connected part of a mask counts as an instance. Those are not
-true instance labels: an animal behind a twig becomes two, and two that touch become one. They serve for comparing heads.
+true instance labels: an animal behind a twig becomes two, and two that touch become one.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import random
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -33,6 +34,7 @@ def tiled(samples: Iterator[Sample], rows: int, columns: int) -> tuple[np.ndarra
     height, width = HEIGHT // rows, WIDTH // columns
     for row, column in np.ndindex(rows, columns):
         sample = next(samples)
+        assert sample.image is not None
         window = np.s_[row * height : (row + 1) * height, column * width : (column + 1) * width]
         picture[window] = resize_photo(read_image(sample.image), (height, width))
         objects = resize_labels(read_labels(sample), (height, width)) == 1
@@ -45,7 +47,9 @@ def tiled(samples: Iterator[Sample], rows: int, columns: int) -> tuple[np.ndarra
 
 
 def write_split(folder: Path, samples: list[Sample], pictures: int, generator: random.Random) -> None:
-    images, annotations, endless = [], [], cycle(samples)
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    endless = cycle(samples)
     for index in range(pictures):
         picture, masks = tiled(endless, *generator.choice(GRIDS))
         name = f"{folder.name}{index}.jpg"

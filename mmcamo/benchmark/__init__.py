@@ -1,1 +1,1 @@
-"""Speed, memory, parameters and FLOPs, beside baselines measured in the same run."""
+"""Speed, memory, parameters and FLOPs. The baselines to set beside them are in tools/comparisons."""

@@ -23,8 +23,10 @@ from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import Sample
 from mmcamo.engine import configs
 from mmcamo.engine.optimisers import configure_optimiser
+from mmcamo.inference.predictor import Predictor
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import save_model
+from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
 from mmcamo.tasks import task_for_scope
 
@@ -77,6 +79,9 @@ class Bench:
         if not path.exists():
             save_model(path, initialised(config).state_dict(), spec)
         return path
+
+    def predictor(self, model: ModelName, **settings: Any) -> Predictor:
+        return Predictor(model, str(self.device), compile=self.compile, **settings)
 
     def dataset(self, config: Config) -> Any:
         settings = {**config.train_dataloader.dataset, "data_root": str(self.root), "instances_from_parts": True}

@@ -6,12 +6,21 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 Job = Callable[[], object]
+
+
+class Comparison(NamedTuple):
+    job: str
+    against: str
+    ours: float
+    baseline: float
+    unit: str = "s"
 
 
 def now() -> float:

@@ -1,5 +1,6 @@
 """One config's size and speed."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,8 @@ from torch import nn
 from mmcamo.benchmark.bench import Bench
 from mmcamo.benchmark.measuring import interleaved, multiply_adds, peak_megabytes, product_rate, time_shares
 from mmcamo.inference.backends.pytorch import TorchBackend
-from mmcamo.inference.predictor import Predictor
 from mmcamo.model.file import read_model
-from mmcamo.nn.precision import type_name
+from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 
 _PARTS = {
@@ -29,18 +29,17 @@ _PARTS = {
 def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
     config = bench.config(path, size)
     model_file = bench.model_file(config)
-    predictor = Predictor(model_file, str(bench.device), compile=bench.compile)
-    backend = predictor.backend
-    assert isinstance(backend, TorchBackend)
+    predictor = bench.predictor(model_file)
     inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
-    plain_network = read_model(model_file).network()
-    plain_network.requires_grad_(False)
-    cost = multiply_adds(lambda: plain_network(*(each[:1] for each in inputs)))
+    plain_network = read_model(model_file).network().requires_grad_(False)
+    cost = multiply_adds(lambda: run_network(plain_network, [each[:1] for each in inputs]))
+    seconds = interleaved({"predict": partial(predictor.backend, *inputs)}, bench.repeats)["predict"]
+    speed = predictor.batch_size / seconds
 
-    def predict() -> None:
-        backend(*inputs)
-
-    speed = predictor.batch_size / interleaved({"predict": predict}, bench.repeats)["predict"]
+    # Only PyTorch lets us look inside, at the memory and at each part's time.
+    backend = bench.predictor(model_file, runtime="pytorch").backend
+    assert isinstance(backend, TorchBackend)
+    predict = partial(backend, *inputs)
     modules = dict(backend.module.get_submodule("model").named_modules())
     parts = {
         name: modules[key] if isinstance(modules[key], nn.ModuleList) else [modules[key]]
@@ -54,7 +53,7 @@ def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
         "input": list(inputs[0].shape[2:]),
         "multiply_adds": cost,
         "predicting": {
-            "precision": type_name(backend.dtype),
+            "precision": predictor.backend.precision,
             "batch": predictor.batch_size,
             "images_per_second": speed,
             "peak_megabytes": peak_megabytes(predict, bench.device, backend.module.state_dict().values()),

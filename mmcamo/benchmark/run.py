@@ -3,20 +3,22 @@
 import gc
 import json
 import logging
+import os
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import torch
 from mmengine.logging import MMLogger
 
-from mmcamo.benchmark import baselines, tools
 from mmcamo.benchmark.bench import Bench
+from mmcamo.benchmark.comparisons import load_comparisons
 from mmcamo.benchmark.models import measure_model
-from mmcamo.console import track
+from mmcamo.console import say, track
 from mmcamo.engine.configs import find_config
 from mmcamo.errors import UserError
 from mmcamo.nn.precision import choose_device, choose_precision, describe_device
@@ -34,17 +36,6 @@ CONFIGS = (
     "dcnet_r50",
     "dcnet_r18",
 )
-COMPARISONS = {
-    "dcnet-predict": baselines.dcnet_predicting,
-    "dcnet-train": baselines.dcnet_training,
-    "dpsnet-predict": baselines.dpsnet_predicting,
-    "dpsnet-train": baselines.dpsnet_training,
-    "sampling": baselines.sampling,
-    "loading": baselines.loading,
-    "files": baselines.predicting_files,
-    "scoring": tools.scoring,
-    "copies": tools.copies,
-}
 _BASELINES_OF = {
     "dcnet_r50": ("dcnet-predict", "dcnet-train"),
     "dpsnet_res2net": ("dpsnet-predict",),
@@ -56,22 +47,26 @@ def run_benchmark(
     configs: Sequence[Path], comparisons: Sequence[str] | None, size: int | None, device: str | None, **settings: Any
 ) -> dict[str, Any]:
     """By default, everything. A config brings its own baselines unless `comparisons` is given."""
+    available = load_comparisons()
+    if not available and comparisons:
+        raise UserError("the comparisons are in tools/ of mmcamo's repository", "Run this command in a clone of it.")
+    if not available and comparisons is None:
+        say("the comparisons with other projects run only in a clone of mmcamo's repository", "Note")
     if not configs and comparisons is None:
-        configs, comparisons = [*map(Path, CONFIGS)], [*COMPARISONS]
+        configs, comparisons = [*map(Path, CONFIGS)], [*available]
     configs = [find_config(path) for path in configs]
     if comparisons is None:
-        comparisons = [
-            *dict.fromkeys(name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ()))
-        ]
-    if unknown := set(comparisons) - COMPARISONS.keys():
-        raise UserError(f"there is no comparison named {unknown.pop()}", f"Choose from {', '.join(COMPARISONS)}.")
+        brought = {name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ())}
+        comparisons = [name for name in available if name in brought]
+    if unknown := set(comparisons) - available.keys():
+        raise UserError(f"there is no comparison named {unknown.pop()}", f"Choose from {', '.join(available)}.")
     MMLogger.get_instance("benchmark", log_level=logging.ERROR)
     chosen = choose_device(device)
     # The clock waits for the current GPU and the memory counters read it, so it must be the chosen one.
-    with TemporaryDirectory() as scratch, torch.cuda.device(chosen) if chosen.type == "cuda" else nullcontext():
-        bench = Bench(Path(scratch), chosen, **settings)
+    with _scratch_folder() as scratch, torch.cuda.device(chosen) if chosen.type == "cuda" else nullcontext():
+        bench = Bench(scratch, chosen, **settings)
         models = {path.stem: measure_model(bench, path, size) for path in _each_afresh(configs, "Models")}
-        compared = [each for name in _each_afresh(comparisons, "Baselines") for each in COMPARISONS[name](bench)]
+        compared = [each for name in _each_afresh(comparisons, "Baselines") for each in available[name](bench)]
     return {
         "device": describe_device(bench.device, choose_precision("auto", bench.device)),
         "platform": f"{platform.machine()}, torch {torch.__version__}",
@@ -79,6 +74,13 @@ def run_benchmark(
         "models": models,
         "baselines": [{**each._asdict(), "ratio": each.baseline / each.ours} for each in compared],
     }
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """It takes the compiled models too, so that untrained ones do not push the user's own out of the cache."""
+    with TemporaryDirectory() as scratch, patch.dict(os.environ, MMCAMO_COMPILED_CACHE=str(Path(scratch, "compiled"))):
+        yield Path(scratch)
 
 
 def is_results_file(path: Path) -> bool:

@@ -30,10 +30,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in a script that the terminal lacks
     arguments = build_parser().parse_args(argv)
     from mmcamo.console import complain
-    from mmcamo.stack.runtime import hide_dependency_warnings, reuse_freed_memory
+    from mmcamo.stack.runtime import hide_dependency_warnings, reuse_freed_memory, share_cores_fairly
+    from mmcamo.stack.telemetry import turn_off_onnxruntime_reports
 
     hide_dependency_warnings()
     reuse_freed_memory()
+    share_cores_fairly()
+    turn_off_onnxruntime_reports()
     try:
         return arguments.run(arguments) or 0
     except UserError as error:

@@ -109,8 +109,6 @@ def info(arguments: argparse.Namespace) -> None:
 
 
 def _say_model(name: str) -> None:
-    import torch
-
     from mmcamo.console import say
     from mmcamo.inference.backends import export_format
     from mmcamo.model.card import describe
@@ -118,7 +116,7 @@ def _say_model(name: str) -> None:
     from mmcamo.scoring.tables import one_line
 
     exported = export_format(name)
-    spec = exported.load(Path(name), torch.device("cpu")).spec if exported else read_spec(name)
+    spec = exported.load(Path(name), "cpu").spec if exported else read_spec(name)
     sections = describe(spec)
     width = max(len(label) for rows in sections.values() for label in rows)
     for title, rows in sections.items():

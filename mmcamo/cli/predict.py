@@ -51,8 +51,10 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
-    precision = "float32, bfloat16 or float16 (default: the fastest native one)"
+    precision = "float32, bfloat16, float16 or int8 (default: the fastest that is known to be safe here)"
     parser.add_argument("--precision", default="auto", metavar="P", help=precision)
+    runtime = "auto compiles a model of masks with OpenVINO on a CPU, once; pytorch never does"
+    parser.add_argument("--runtime", default="auto", metavar="R", help=runtime)
     parser.add_argument("--batch-size", type=positive, metavar="N")
     add_device(parser)
 
@@ -68,14 +70,13 @@ def predict(arguments: argparse.Namespace) -> int:
     from mmcamo.console import complain, say
     from mmcamo.inference.predictor import Predictor
     from mmcamo.inference.survey import Survey
-    from mmcamo.nn.precision import describe_device
 
     if arguments.marks and not arguments.polygons:
         raise UserError("--marks says which photos get outlines", "Add --polygons labelme, yolo or coco.")
-    names = ("device", "precision", "threshold", "tile", "min_area", "batch_size", "compile", "imports")
+    names = ("device", "precision", "threshold", "tile", "min_area", "batch_size", "compile", "imports", "runtime")
     settings = {name: getattr(arguments, name) for name in names}
     predictor = Predictor(arguments.model, **settings, value_range=dataset_options(arguments).range)
-    say(describe_device(predictor.backend.device, predictor.backend.dtype), "Device")
+    say(predictor.backend.description, "Device")
     survey = Survey(predictor, arguments.out, arguments.every, arguments.polygons, arguments.marks)
     try:
         tally = survey.run(arguments.inputs)
@@ -105,7 +106,7 @@ def outline(arguments: argparse.Namespace) -> int:
     from mmcamo.inference.predictor import Predictor
 
     photos, notes = read_boxes(arguments.data, dataset_options(arguments))
-    settings = {name: getattr(arguments, name) for name in ("device", "precision", "batch_size", "imports")}
+    settings = {name: getattr(arguments, name) for name in ("device", "precision", "batch_size", "imports", "runtime")}
     tally = outliner.outline(Predictor(arguments.model, **settings), photos, arguments.out)
     for names, text in (
         (tally.kept, "kept the corrected masks of {}"),

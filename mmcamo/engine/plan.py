@@ -19,7 +19,7 @@ from mmcamo.engine.photos_seen import PhotosSeen, photos_of_loader, photos_of_st
 from mmcamo.engine.resuming import Checkpoint
 from mmcamo.engine.schedule import Schedule, has_stock_loop, plan_schedule
 from mmcamo.errors import UserError, first_few
-from mmcamo.model.file import is_built_in
+from mmcamo.model.names import is_built_in
 from mmcamo.model.warm_start import WarmStart
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks import Task, task_for_scope

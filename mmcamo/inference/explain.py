@@ -14,10 +14,12 @@ from torch import Tensor, nn
 from mmcamo.data.drawing import COLOURS, overlay, sheet, thumbnail
 from mmcamo.data.images import encode_picture, read_image
 from mmcamo.data.options import ValueRange
-from mmcamo.model.file import ModelName, read_model
+from mmcamo.model.file import read_model
+from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.layers import resize, to_maps, to_tokens
 from mmcamo.outputs import Outputs
+from mmcamo.tasks.networks import as_tensors
 from mmcamo.tasks.preprocessing import Prepared, batched
 
 Panels = list[tuple[str, np.ndarray]]
@@ -35,7 +37,7 @@ def explain(name: ModelName, photo_file: Path, out: Path, value_range: ValueRang
     calls: Calls = {}
     for module in model.modules():
         module.register_forward_hook(lambda module, inputs, output: calls.update({module: (inputs, output)}))
-    outputs = network(*batched([prepared]))
+    outputs = network(*as_tensors(batched([prepared])))
 
     canvas = _Canvas(thumbnail(photo, _SIZE), prepared)
     pictures: dict[str, Panels] = {}
@@ -94,13 +96,14 @@ def _cosines(features: Tensor, templates: Tensor) -> Tensor:
 
 def _prediction(spec: ModelSpec, prepared: Prepared, canvas: _Canvas, outputs: tuple[Tensor, ...]) -> Panels:
     height, width = canvas.photo.shape[:2]
-    found = spec.task.postprocess([each[0] for each in outputs], prepared, (height, width), spec.preprocess, 0.5)
+    arrays = [each[0].numpy() for each in outputs]
+    found = spec.task.postprocess(arrays, prepared, (height, width), spec.preprocess, 0.5)
     if found.probabilities is not None:
         heat = canvas.heat(torch.from_numpy(found.probabilities), stretch=False)
         return [("prediction", overlay(canvas.photo, [found.probabilities > 0.5])), ("probabilities", heat)]
     masks, labels = [], []
     for score, label, mask in found.instances:
-        masks.append(mask.numpy())
+        masks.append(mask)
         labels.append(f"{spec.classes[label]} {score:.2f}")
     return [("prediction", overlay(canvas.photo, masks, labels))]
 

@@ -10,8 +10,10 @@ from mmcamo.data.resizing import resize_photo
 from mmcamo.data.scenes import generate_scene
 from mmcamo.errors import UserError
 from mmcamo.inference.backends import EXPORT_FORMATS, export_format
-from mmcamo.model.file import ModelName, read_model
+from mmcamo.model.file import read_model
+from mmcamo.model.names import ModelName
 from mmcamo.outputs import OutputFile
+from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 
 
@@ -41,9 +43,9 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
         except RuntimeError as error:  # as for an operation that the format lacks
             reason = str(error).strip().partition("\n")[0]
             raise UserError(f"cannot export {saved.name}: {reason}", "Nothing was written.") from None
-        backend = file_format.load(scratch, torch.device("cpu"))
+        backend = file_format.load(scratch, "cpu")
         try:
-            pairs = [(network(*inputs), backend(*inputs)) for inputs in (single, triple)]
+            pairs = [(run_network(network, inputs), backend(*inputs)) for inputs in (single, triple)]
         except Exception as error:  # a runtime's errors share no base class
             problem = f"the exported model fails at another input size: {error}"
             raise UserError(problem, "Nothing was written.") from None

@@ -6,7 +6,6 @@ from functools import reduce
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy.spatial import KDTree
 
 from mmcamo.data import rle
 
@@ -65,6 +64,8 @@ def _simplified(ring: Polygon, tolerance: float) -> Polygon:
 
 def _joined(first: Polygon, second: Polygon) -> Polygon:
     """None of the formats has holes, so the line crosses over where two rings are nearest, and back the same way."""
+    from scipy.spatial import KDTree  # here, or each `predict` would wait for it
+
     distances, nearest = KDTree(first).query(second)
     there = int(np.argmin(distances))
     here = nearest[there]

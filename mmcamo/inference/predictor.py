@@ -16,7 +16,7 @@ from mmcamo.errors import UserError
 from mmcamo.inference.backends import open_backend
 from mmcamo.inference.result import Found, Result
 from mmcamo.inference.tiles import tiled
-from mmcamo.model.file import ModelName
+from mmcamo.model.names import ModelName
 from mmcamo.model.parts import import_parts
 from mmcamo.tasks.base import Outputs, Prediction
 from mmcamo.tasks.preprocessing import Prepared, batched
@@ -31,7 +31,7 @@ class Predictor:
     Args:
         model: A model file, a checkpoint, an exported file, or the name of a built-in model.
         device: "cpu", "cuda" or "cuda:N". By default, the best one present.
-        precision: "float32", "bfloat16" or "float16". "auto" is the fastest type that the device runs natively.
+        precision: "float32", "bfloat16", "float16" or "int8". "auto" is the fastest that is known to be safe here.
         threshold: The least probability of a pixel (DPS-Net), or the least score of an instance (DCNet).
         tile: DPS-Net sees a photo in overlapping squares of this many pixels.
         batch_size: How many photos go through the network together. By default, what suits the device.
@@ -39,6 +39,7 @@ class Predictor:
         min_area: Objects of fewer pixels are dropped. By default DPS-Net drops specks.
         value_range: Black and white of deep photos. By default, the range that the model was trained with.
         imports: Modules or Python files that register the user's own parts.
+        runtime: "auto" compiles a model of masks with OpenVINO on a CPU, once. "pytorch" never does.
     """
 
     def __init__(
@@ -53,18 +54,20 @@ class Predictor:
         min_area: int | None = None,
         value_range: ValueRange | None = None,
         imports: Iterable[str] = (),
+        runtime: str = "auto",
     ) -> None:
         if not 0 <= threshold <= 1:
             raise UserError(f"the threshold must be from 0 to 1, not {threshold}")
         import_parts(imports)
-        self.backend = open_backend(model, device, precision, compile)
+        # Imported code may replace our parts, and no cache would follow it.
+        self.backend = open_backend(model, device, precision, "pytorch" if imports else runtime, compile)
         self.spec = self.backend.spec
         if tile is not None and (tile < 32 or not self.spec.task.gives_probabilities):
             raise UserError("tiles are for DPS-Net, and at least 32 pixels wide", "Leave --tile out.")
         self.threshold, self.tile, self.min_area = threshold, tile, min_area
         self.value_range = as_range(value_range) if value_range else self.spec.value_range
         # A CPU gains from a batch only while the maps still fit its caches.
-        pixels = 2**22 if self.backend.device.type == "cuda" else 2**19
+        pixels = 2**22 if self.backend.device.startswith("cuda") else 2**19
         self.batch_size = batch_size or min(max(pixels // self.spec.preprocess.size**2, 1), 16)
 
     @property
@@ -124,7 +127,7 @@ class Predictor:
 
     def _forward(self, batch: list[tuple[T, np.ndarray, Prepared]]) -> list[Outputs]:
         """Each photo's own outputs."""
-        outputs = [output.cpu() for output in self.backend(*batched([prepared for _, _, prepared in batch]))]
+        outputs = self.backend(*batched([prepared for _, _, prepared in batch]))
         return [[output[index] for output in outputs] for index in range(len(batch))]
 
     def _postprocess(self, photo: np.ndarray, prepared: Prepared, outputs: Outputs) -> Prediction:
@@ -147,5 +150,5 @@ class Predictor:
             return Result.from_probabilities(
                 photo, prediction.probabilities, self.threshold, classes[0], min_area=self.min_area, tile=self.tile
             )
-        objects = [Found.from_mask(score, classes[label], mask.numpy()) for score, label, mask in prediction.instances]
+        objects = [Found.from_mask(score, classes[label], mask) for score, label, mask in prediction.instances]
         return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)

@@ -3,17 +3,17 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-from huggingface_hub import hf_hub_download
 from safetensors import safe_open
-from timm.layers import resample_abs_pos_embed
-from torch import Tensor
 
 from mmcamo.console import say
 from mmcamo.errors import UserError, first_line
 from mmcamo.files import replacing, sha256_of
 from mmcamo.model.spec import ModelSpec
+
+if TYPE_CHECKING:  # a compiled model starts without PyTorch
+    from torch import Tensor
 
 HEADS = Path(__file__).parent / "heads"
 TERMS = "trained on CAMO; for non-commercial use only"
@@ -53,13 +53,20 @@ def head_file(name: str) -> Path:
 
 def spec_of(name: str) -> ModelSpec:
     """What the model is. Downloads nothing."""
-    with safe_open(head_file(name), "pt") as head:
+    with safe_open(head_file(name), "numpy") as head:
         return ModelSpec.from_stored(json.loads(head.metadata()["mmcamo"]), name)
 
 
-def load(name: str) -> tuple[ModelSpec, dict[str, Tensor]]:
-    """The model's spec and all its weights, as a model file would hold them."""
+def say_terms(name: str) -> None:
     say(f"{name} was {TERMS}", "Terms")
+
+
+def load(name: str) -> tuple[ModelSpec, dict[str, "Tensor"]]:
+    """The model's spec and all its weights, as a model file would hold them."""
+    import safetensors.torch
+    from timm.layers import resample_abs_pos_embed
+
+    say_terms(name)
     spec = spec_of(name)
     head = safetensors.torch.load_file(head_file(name))
     weights = {key: tensor.float() if tensor.is_floating_point() else tensor for key, tensor in head.items()}
@@ -73,6 +80,8 @@ def load(name: str) -> tuple[ModelSpec, dict[str, Tensor]]:
 
 def backbone_file(name: str) -> Path:
     """Fetch the backbone unless it is in the hub's cache already, and check it."""
+    from huggingface_hub import hf_hub_download
+
     model = MODELS[name]
     repository = f"timm/{model.backbone}"
     try:
@@ -92,8 +101,10 @@ def backbone_file(name: str) -> Path:
     return path
 
 
-def save_head(name: str, spec: ModelSpec, weights: dict[str, Tensor], path: Path) -> None:
+def save_head(name: str, spec: ModelSpec, weights: dict[str, "Tensor"], path: Path) -> None:
     """Keep what training changed, in float16."""
+    import safetensors.torch
+
     if spec.model["backbone"].get("model_name") != MODELS[name].backbone:
         raise UserError(f"{name} stands on {MODELS[name].backbone}", f"Train configs/{MODELS[name].config}.")
     head = {

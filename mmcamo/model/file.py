@@ -1,7 +1,6 @@
 """model.pth: a model's weights, and its spec as plain values."""
 
 import hashlib
-import os
 import pickle
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,14 +15,13 @@ from torch import Tensor, nn
 from mmcamo.errors import UserError, first_few
 from mmcamo.files import replacing
 from mmcamo.model import builtin
+from mmcamo.model.names import ModelName, is_built_in
 from mmcamo.model.size_limit import SizeLimit, TooLarge
 from mmcamo.model.spec import ModelSpec
 from mmcamo.model.vetting import UnknownPart, UnsafePart, vet
 from mmcamo.stack.plain_values import plain
 
 KEY = "mmcamo"  # under which a file keeps its spec
-
-ModelName = str | os.PathLike[str]
 
 
 @dataclass
@@ -116,11 +114,6 @@ def read_model(name: ModelName, foreign: bool = False, vetted: bool = True) -> S
     if vetted and saved.spec:
         saved.vet()
     return saved
-
-
-def is_built_in(name: ModelName) -> bool:
-    """A file of that name wins."""
-    return str(name) in builtin.NAMES and not Path(name).is_file()
 
 
 def read_spec(name: ModelName) -> ModelSpec:

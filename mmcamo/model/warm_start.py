@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from mmcamo.console import say
 from mmcamo.errors import UserError, first_few
-from mmcamo.model.file import ModelName, fits, read_model
+from mmcamo.model.file import fits, read_model
+from mmcamo.model.names import ModelName
 from mmcamo.stack.config_tree import nodes
 
 

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mmcamo.files import cache_folder
+
 SUFFIX = ".features.npy"
 
 
 def default_folder() -> Path:
-    """Shared by all of a user's runs, so that a new run finds the features of the last one."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("MMCAMO_FEATURE_CACHE") or caches / "mmcamo" / "features")
+    return Path(os.environ.get("MMCAMO_FEATURE_CACHE") or cache_folder("features"))
 
 
 def _entries(folder: Path) -> dict[Path, os.stat_result]:

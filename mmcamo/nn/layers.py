@@ -4,8 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmcamo.nn.dropout import Dropout
-
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """On a CPU, convolutions run on oneDNN and matrix products on MKL, which is a third as fast on AMD's."""
@@ -38,14 +36,12 @@ class BatchNorm2d(nn.BatchNorm2d):
 
 
 def adopt_layers(module: nn.Module) -> None:
-    """Turn another library's linear, BatchNorm and dropout layers into ours."""
+    """Turn another library's linear and BatchNorm layers into ours."""
     for layer in module.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
         elif type(layer) is nn.BatchNorm2d:
             layer.__class__ = BatchNorm2d
-        elif type(layer) is nn.Dropout:
-            layer.__class__ = Dropout
 
 
 def resize(maps: Tensor, shape: tuple[int, ...]) -> Tensor:

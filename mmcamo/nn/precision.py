@@ -1,25 +1,47 @@
-"""Which floating-point types a device runs natively."""
-
-from pathlib import Path
+"""Which device to run on, and which floating-point types it runs natively."""
 
 import torch
 
+from mmcamo.console import say
 from mmcamo.errors import UserError
-from mmcamo.stack.packed_layers import can_pack_bfloat16
+from mmcamo.stack.processors import cpu_has_bfloat16, nvidia_gpus
 
 TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-_SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
 def choose_device(name: str | None) -> torch.device:
     try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        device = torch.device(name or _best_device())
     except RuntimeError:
         raise UserError(f"{name!r} is not a device", "Use cpu, cuda or cuda:N.") from None
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available()}
     if (device.index or 0) >= present.get(device.type, 0):
         raise UserError(f"PyTorch sees no device {name}", "Leave --device out to use the best one present.")
     return device
+
+
+def _best_device() -> str:
+    """Never Apple's MPS, on which nothing has been tested."""
+    if torch.cuda.is_available() and not _gpu_is_too_old():
+        return "cuda"
+    if torch.cuda.is_available():
+        cause = "has no code for a GPU this old"
+    elif not nvidia_gpus():
+        return "cpu"
+    elif torch.version.cuda is None:
+        cause = "is a build for the CPU"
+    else:
+        cause = f"needs a driver for CUDA {torch.version.cuda}"
+    remedy = "docs/install.md says which build to install; --device cpu hides this"
+    say(f"there is an NVIDIA GPU, but PyTorch {torch.__version__} {cause}, so the CPU is used. {remedy}", "Warning")
+    return "cpu"
+
+
+def _gpu_is_too_old() -> bool:
+    """PyTorch calls such a GPU available, and then fails at the first kernel."""
+    built_for = [name.removeprefix("sm_") for name in torch.cuda.get_arch_list() if name.startswith("sm_")]
+    major, minor = torch.cuda.get_device_capability()
+    return 10 * major + minor < min((int(each) for each in built_for if each.isdigit()), default=0)
 
 
 def describe_device(device: torch.device, dtype: torch.dtype) -> str:
@@ -35,14 +57,11 @@ def type_name(dtype: torch.dtype) -> str:
 def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    # PyTorch's own check also says yes to processors that only emulate the type, slowly.
-    flags = Path("/proc/cpuinfo").read_text().split() if Path("/proc/cpuinfo").exists() else []
-    return bool(device.type == "cpu" and can_pack_bfloat16() and {"avx512_bf16", "amx_bf16"} & set(flags))
+    return device.type == "cpu" and cpu_has_bfloat16()
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """The type by its name; "auto" is the fastest one that the device runs natively."""
-    name = _SHORT_NAMES.get(name, name)
     if name == "auto":
         return mixed_type(device) if device.type == "cuda" or has_native_bfloat16(device) else torch.float32
     if name not in TYPES or (name == "float16" and device.type == "cpu"):

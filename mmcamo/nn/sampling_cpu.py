@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from scipy.sparse import csc_array
 from torch import Tensor
 
+from mmcamo.stack.embedding_bag import dots_with_rows
+
 _BLOCK = 1 << 18  # points at a time: few enough for their intermediate values to stay in the cache
 
 
@@ -68,16 +70,13 @@ class _BilinearSum(torch.autograd.Function):
         (table, locations, weights), layout = ctx.saved_tensors, ctx.layout
         rows, right, down = _cells(locations, layout)
         grad = grad.reshape(len(rows), -1).contiguous()
-        bounds = torch.arange(0, rows.numel(), rows.shape[1], dtype=torch.int32)
-        bag_of = torch.arange(len(rows), dtype=torch.int32)[:, None].expand(rows.shape).reshape(-1)
         points, bags, starts = _points_by_row(rows, len(table) - layout.corners[-1])
         grad_table, dots = torch.zeros_like(table), []
         for corner, share in zip(layout.corners, _shares(weights, right, down), strict=True):
             by_row = share.view(-1).index_select(0, points)
             spread = F.embedding_bag(bags, grad, starts, mode="sum", per_sample_weights=by_row)
             grad_table[corner : corner + len(spread)] += spread
-            arguments = grad, table[corner:], rows.view(-1), bounds, bag_of, 0
-            dots.append(torch.ops.aten._embedding_bag_per_sample_weights_backward(*arguments).view(weights.shape))
+            dots.append(dots_with_rows(grad, table[corner:], rows).view(weights.shape))
 
         top_left, top_right, bottom_left, bottom_right = dots
         top, bottom = torch.lerp(top_left, top_right, right), torch.lerp(bottom_left, bottom_right, right)

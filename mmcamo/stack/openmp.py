@@ -1,9 +1,9 @@
 """Settings of the OpenMP runtime under PyTorch, for which PyTorch has no functions. Each can go when it has."""
 
 import ctypes
+import sys
 
 import cv2  # noqa: F401  # first, or a later import would undo `keep_all_threads`
-import torch
 
 
 def keep_all_threads() -> None:
@@ -16,11 +16,16 @@ def keep_all_threads() -> None:
 
 def use_one_core_in_this_thread() -> None:
     """Or each helper thread starts a team of its own, and with so many the model's team sleeps between kernels."""
-    torch.get_num_threads()  # PyTorch sets a thread up at its first use, which would undo the next line
-    _call("omp_set_num_threads", 1)
+    if "torch" in sys.modules:  # a compiled model runs without it
+        import torch
+
+        torch.get_num_threads()  # PyTorch sets a thread up at its first use, which would undo the next line
+        _call("omp_set_num_threads", 1)
 
 
 def _call(function: str, argument: int) -> None:
+    import torch
+
     # Looked up through PyTorch's own library, to reach the runtime that it is linked to, if any.
     if found := getattr(ctypes.CDLL(torch._C.__file__), function, None):
         found(argument)

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 
 def plain(value: Any) -> Any:
     """The same data from tensors and built-in types alone."""
-    if isinstance(value, torch.Tensor):
+    if hasattr(value, "detach"):  # a tensor; a spec must load without PyTorch
         return value.detach()
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}

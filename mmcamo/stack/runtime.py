@@ -19,6 +19,17 @@ def reuse_freed_memory() -> None:
         libc.mallopt(trim_threshold, -1)  # never: the next step needs it all again
 
 
+def share_cores_fairly() -> None:
+    """Between kernels, OpenMP's threads spin for milliseconds. On a busy machine that starves the one they wait for.
+
+    This much spinning still bridges the gap between two kernels, so an idle machine loses nothing. The number of
+    threads stays, and so do the results. It must come before PyTorch is imported.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("KMP_BLOCKTIME", "1")  # the same for Intel's and LLVM's runtimes, in milliseconds
+
+
 def release_freed_memory() -> None:
     """Give it back all the same, before work whose arrays are too large to reuse it."""
     if platform.libc_ver()[0] == "glibc":

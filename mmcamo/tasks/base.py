@@ -1,6 +1,6 @@
 """All that differs between finding masks and finding instances.
 
-OpenMMLab is imported only inside the methods that build a model, so that an ONNX file runs without it.
+OpenMMLab and PyTorch are imported only inside the methods that need them, so that a compiled model starts at once.
 """
 
 import copy
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from torch import Tensor, nn
 
 from mmcamo.errors import UserError
 from mmcamo.stack.config_tree import nodes, unscoped_type
@@ -19,18 +18,19 @@ from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec, normalise_and_p
 
 if TYPE_CHECKING:
     from mmengine import Config
+    from torch import nn
 
     from mmcamo.data.sets import ImageSet, Sample
 
 ModelConfig = dict[str, Any]  # the `model` of a config
-Outputs = Sequence[Tensor]  # a network's, in the order of `Task.output_names`
+Outputs = Sequence[np.ndarray]  # a network's, in the order of `Task.output_names`
 
 
 class Prediction(NamedTuple):
     """What a model found, at the photo's size. A task fills `probabilities` or the other two."""
 
     probabilities: np.ndarray | None = None  # (H, W)
-    instances: Iterable[tuple[float, int, Tensor]] = ()  # score, class index and mask, made one at a time
+    instances: Iterable[tuple[float, int, np.ndarray]] = ()  # score, class index and mask, made one at a time
     best_confidence: float = 0.0  # the highest class probability, even if that instance fell below the threshold
 
 
@@ -50,6 +50,7 @@ class Task(ABC):
     resize_in_words: str  # for programs that run an exported file themselves
     needs_instances: bool  # of the labels
     gives_probabilities: bool
+    fixed_input_shape: bool  # whether every photo reaches the network in one shape
     output_names: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -102,7 +103,7 @@ class Task(ABC):
     def stock_output_settings(self, out: Path) -> dict[str, str]:
         """What makes the library's own metric save its predictions in `out`."""
 
-    def summary(self, model: nn.Module) -> list[str]:
+    def summary(self, model: "nn.Module") -> list[str]:
         """Facts about a built model that are worth printing, such as "2 classes"."""
         return []
 
@@ -132,8 +133,8 @@ class Task(ABC):
     def resize(self, photo: np.ndarray, size: int) -> np.ndarray: ...
 
     @abstractmethod
-    def network(self, model: Any, preprocess: PreprocessSpec) -> nn.Module:
-        """The built model as a function from tensors to tensors, which is what gets tuned, exported and run."""
+    def network(self, model: Any, preprocess: PreprocessSpec) -> "nn.Module":
+        """The built model as a function from tensors to tensors."""
 
     @abstractmethod
     def postprocess(
@@ -148,7 +149,7 @@ class Task(ABC):
 
     # Exporting
 
-    def for_export(self, network: nn.Module) -> tuple[nn.Module, tuple[str, ...]]:
+    def for_export(self, network: "nn.Module") -> tuple["nn.Module", tuple[str, ...]]:
         """The network that an exported file holds, and the names of its outputs. They include `output_names`."""
         return network, self.output_names
 

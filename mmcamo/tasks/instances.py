@@ -7,15 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from mmcamo.data.drawing import COLOURS
 from mmcamo.data.labels import count_instances
 from mmcamo.data.resizing import fit_photo
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, class_names
 from mmcamo.errors import UserError
-from mmcamo.nn.instances import instances
 from mmcamo.parallel import in_threads
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.tasks.base import Agreement, ModelConfig, Outputs, Prediction, Task
@@ -23,19 +20,7 @@ from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
 
 if TYPE_CHECKING:
     from mmengine import Config
-
-
-class InstanceNetwork(nn.Module):
-    """(B, 3, H, W), twice for DCNet -> class logits (B, N, classes + 1) and mask logits (B, N, H / 4, W / 4)"""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, images: Tensor, camouflage: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        features = self.model.extract_feat(images) if camouflage is None else self.model.features(images, camouflage)
-        classes, masks = self.model.panoptic_head(features, None)
-        return classes[-1].float(), masks[-1].float()
+    from torch import nn
 
 
 class InstanceTask(Task):
@@ -51,6 +36,7 @@ class InstanceTask(Task):
     )
     needs_instances = True
     gives_probabilities = False
+    fixed_input_shape = False
     output_names = ("class_logits", "mask_logits")
 
     def class_names(self, train_sets: list[ImageSet]) -> list[str]:
@@ -105,7 +91,7 @@ class InstanceTask(Task):
     def stock_output_settings(self, out: Path) -> dict[str, str]:
         return {"outfile_prefix": str(out / "results")}
 
-    def summary(self, model: nn.Module) -> list[str]:
+    def summary(self, model: "nn.Module") -> list[str]:
         head: Any = getattr(model, "panoptic_head", None)
         if head is None:
             return []
@@ -134,8 +120,10 @@ class InstanceTask(Task):
     def resize(self, photo: np.ndarray, size: int) -> np.ndarray:
         return fit_photo(photo, size)
 
-    def network(self, model: Any, preprocess: PreprocessSpec) -> nn.Module:
+    def network(self, model: Any, preprocess: PreprocessSpec) -> "nn.Module":
         from mmdet.models import Mask2Former
+
+        from mmcamo.tasks.networks import InstanceNetwork
 
         if not isinstance(model, Mask2Former):
             remedy = "Run it through mmdet.apis, with the config.py beside it."
@@ -153,9 +141,15 @@ class InstanceTask(Task):
         preprocess: PreprocessSpec,
         threshold: float,
     ) -> Prediction:
-        classes, masks = outputs
+        from mmcamo.nn.instances import instances
+        from mmcamo.tasks.networks import as_tensors
+
+        classes, masks = as_tensors(outputs)
         found = instances(classes, masks, prepared.padded_shape, prepared.shape, photo_shape, threshold)
-        return Prediction(instances=found, best_confidence=float(classes.softmax(-1)[:, :-1].max()))
+        return Prediction(
+            instances=((score, label, mask.numpy()) for score, label, mask in found),
+            best_confidence=float(classes.softmax(-1)[:, :-1].max()),
+        )
 
     def free_axes(self, input_names: Sequence[str]) -> dict[str, dict[int, str]]:
         axes = {name: {0: "batch", 2: "height", 3: "width"} for name in input_names}
@@ -163,11 +157,13 @@ class InstanceTask(Task):
 
     def compare(self, pairs: Sequence[tuple[Outputs, Outputs]]) -> Agreement:
         """By masks, since reference attention sorts pixels and so jumps where two nearly tie."""
+        from scipy.special import softmax
+
         ious, gaps = [], []
         for (classes, masks), (other_classes, other_masks) in pairs:
             first, second = masks > 0, other_masks > 0
             ious.append(((first & second).sum() + 1) / ((first | second).sum() + 1))
-            gaps.append((classes.softmax(-1) - other_classes.softmax(-1)).abs().max())
-        iou, gap = float(torch.stack(ious).min()), float(torch.stack(gaps).max())
+            gaps.append(np.abs(softmax(classes, -1) - softmax(other_classes, -1)).max())
+        iou, gap = float(np.min(ious)), float(np.max(gaps))
         measure = f"masks overlap with an IoU of {iou:.4f}, class probabilities differ by up to {gap:.1e}"
         return Agreement(iou > 0.98 and gap < 0.05, measure)

@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
 
 from mmcamo.data.resizing import resize_photo
 from mmcamo.errors import UserError
@@ -17,35 +15,11 @@ from mmcamo.tasks.base import Agreement, ModelConfig, Outputs, Prediction, Task
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from mmcamo.data.sets import ImageSet, Sample
 
 _OUR_LOSSES = ("WeightedBCELoss", "WeightedIoULoss", "BoundaryBCELoss")
-
-
-class MaskNetwork(nn.Module):
-    """(B, 3, S, S) -> logits (B, 1, S, S)"""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, images: Tensor) -> tuple[Tensor]:
-        # The method that testing calls, so that sliding windows and a head's own `predict` count here too.
-        shape = images.shape[2:]
-        logits = self.model.inference(images, [{"img_shape": shape, "ori_shape": shape}]).float()
-        if self.model.out_channels == 2:
-            logits = logits[:, 1:] - logits[:, :1]
-        return (logits,)
-
-
-class _WithProbabilities(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        (logits,) = self.network(images)
-        return logits.sigmoid(), logits
 
 
 class MaskTask(Task):
@@ -59,6 +33,7 @@ class MaskTask(Task):
     resize_in_words = "to size × size: halve bilinearly while a side is twice too large, then bilinear"
     needs_instances = False
     gives_probabilities = True
+    fixed_input_shape = True
     output_names = ("logits",)
 
     def class_names(self, train_sets: list["ImageSet"]) -> list[str]:
@@ -95,7 +70,9 @@ class MaskTask(Task):
     def resize(self, photo: np.ndarray, size: int) -> np.ndarray:
         return resize_photo(photo, (size, size))
 
-    def network(self, model: Any, preprocess: PreprocessSpec) -> nn.Module:
+    def network(self, model: Any, preprocess: PreprocessSpec) -> "nn.Module":
+        from mmcamo.tasks.networks import MaskNetwork
+
         if model.out_channels > 2:
             remedy = "Run it through mmseg.apis, with the config.py beside it."
             raise UserError(f"this model has {model.out_channels} classes, and predicting takes two", remedy)
@@ -113,19 +90,38 @@ class MaskTask(Task):
         threshold: float,
     ) -> Prediction:
         (logits,) = outputs
-        logits = F.interpolate(logits[None], photo_shape, mode="bilinear", align_corners=preprocess.align_corners)
-        return Prediction(probabilities=logits[0, 0].sigmoid_().numpy())
+        return Prediction(probabilities=_sigmoid(_resized(logits[0], photo_shape, preprocess.align_corners)))
 
-    def for_export(self, network: nn.Module) -> tuple[nn.Module, tuple[str, ...]]:
-        return _WithProbabilities(network).eval(), ("probabilities", "logits")
+    def for_export(self, network: "nn.Module") -> tuple["nn.Module", tuple[str, ...]]:
+        from mmcamo.tasks.networks import WithProbabilities
+
+        return WithProbabilities(network).eval(), ("probabilities", "logits")
 
     def free_axes(self, input_names: Sequence[str]) -> dict[str, dict[int, str]]:
         return {name: {0: "batch"} for name in (*input_names, "probabilities", "logits")}
 
     def compare(self, pairs: Sequence[tuple[Outputs, Outputs]]) -> Agreement:
-        gaps = [(first[0].sigmoid() - second[0].sigmoid()).abs().max() for first, second in pairs]
-        worst = float(torch.stack(gaps).max())
+        gaps = [np.abs(_sigmoid(first[0].copy()) - _sigmoid(second[0].copy())).max() for first, second in pairs]
+        worst = float(np.max(gaps))
         return Agreement(worst <= 1e-3, f"probabilities differ by up to {worst:.1e}")
+
+
+def _resized(logits: np.ndarray, shape: tuple[int, int], align_corners: bool) -> np.ndarray:
+    """Bilinear, as mmseg's resize."""
+    if not align_corners:
+        return cv2.resize(logits, shape[::-1], interpolation=cv2.INTER_LINEAR)
+    import torch  # OpenCV has no such resize
+
+    maps = torch.from_numpy(logits)[None, None]
+    return torch.nn.functional.interpolate(maps, shape, mode="bilinear", align_corners=True)[0, 0].numpy()
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In place, since a large photo's map takes hundreds of megabytes."""
+    with np.errstate(over="ignore"):  # an infinite power gives the right 0
+        powers = np.exp(np.negative(logits, out=logits), out=logits)
+    powers += 1
+    return np.reciprocal(powers, out=powers)
 
 
 def _heads(model: ModelConfig, key: str) -> list[dict[str, Any]]:

@@ -4,11 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from mmcamo.nn.fourier import camouflage_image
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,7 @@ class PreprocessSpec:
 
 
 class Prepared(NamedTuple):
-    inputs: list[Tensor]  # each (H, W, 3), padded
+    inputs: list[np.ndarray]  # each (H, W, 3), padded
     shape: tuple[int, int]  # the resized photo's, without padding
 
     @property
@@ -38,18 +33,26 @@ def normalise_and_pad(resized: np.ndarray, preprocess: PreprocessSpec) -> Prepar
     """`resized` is (H, W, 3) RGB bytes."""
     if preprocess.channel_order == "BGR":
         resized = resized[..., ::-1]
-    pixels = torch.from_numpy(resized.astype(np.float32))
-    images = [pixels]
+    images = [resized.astype(np.float32, order="C")]
     if preprocess.camouflage:
-        images.append(camouflage_image(pixels.permute(2, 0, 1).contiguous(), preprocess.camouflage).permute(1, 2, 0))
+        images.append(_camouflage_of(images[0], preprocess.camouflage))
     height, width = resized.shape[:2]
     # Repeated along a row, so that the arithmetic does not run three values at a time.
-    mean = torch.tensor(preprocess.mean).repeat(width, 1)
-    std = torch.tensor(preprocess.std).repeat(width, 1)
-    padding = (0, 0, 0, -width % preprocess.pad_to, 0, -height % preprocess.pad_to)
-    return Prepared([F.pad((image.contiguous() - mean) / std, padding) for image in images], (height, width))
+    mean, std = (np.tile(np.array(values, np.float32), (width, 1)) for values in (preprocess.mean, preprocess.std))
+    padding = ((0, -height % preprocess.pad_to), (0, -width % preprocess.pad_to), (0, 0))
+    return Prepared([np.pad((image - mean) / std, padding) for image in images], (height, width))
 
 
-def batched(photos: list[Prepared]) -> list[Tensor]:
+def _camouflage_of(pixels: np.ndarray, source: str) -> np.ndarray:
+    """(H, W, 3) -> the same, by the function that the model itself uses in testing."""
+    import torch
+
+    from mmcamo.nn.fourier import camouflage_image
+
+    planes = torch.from_numpy(pixels).permute(2, 0, 1).contiguous()
+    return camouflage_image(planes, source).permute(1, 2, 0).contiguous().numpy()
+
+
+def batched(photos: list[Prepared]) -> list[np.ndarray]:
     """Each input as (B, 3, H, W), channels last."""
-    return [torch.stack(images).permute(0, 3, 1, 2) for images in zip(*(each.inputs for each in photos), strict=True)]
+    return [np.stack(images).transpose(0, 3, 1, 2) for images in zip(*(each.inputs for each in photos), strict=True)]

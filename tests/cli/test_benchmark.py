@@ -2,9 +2,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from helpers import mmcamo, read
+from helpers import REPOSITORY, mmcamo, read
 
 from mmcamo.benchmark import run
+from mmcamo.benchmark.comparisons import load_comparisons
 
 
 def test_benchmark_measures_on_the_chosen_gpu(monkeypatch):
@@ -33,3 +34,15 @@ def test_benchmark_replaces_only_its_own_results(tmp_path, capsys):
     assert read(tmp_path / "notes.json") == {"device": "mine"}
     for _ in range(2):
         assert mmcamo("benchmark", "--compare", "--json", tmp_path / "timings.json") == 0
+
+
+def test_comparisons_come_from_the_clone(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert mmcamo("benchmark", "--compare", "loading", "--repeats", 1, "--json", "timings.json") == 0
+    assert [each["against"] for each in read(tmp_path / "timings.json")["baselines"]] == ["mmseg's pipeline"]
+
+    monkeypatch.setattr("mmcamo.__file__", str(tmp_path / "site-packages/mmcamo/__init__.py"))
+    assert mmcamo("benchmark", "--compare", "loading") == 1
+    assert "in a clone" in capsys.readouterr().err
+    monkeypatch.chdir(REPOSITORY)
+    assert "loading" in load_comparisons()

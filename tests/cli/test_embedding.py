@@ -33,7 +33,7 @@ def project(tmp_path, scenes, monkeypatch):
 
 def test_inheriting(project):
     assert mmcamo("train", "wider.py", "--steps", 1, "--size", 32, "--no-pretrained") == 0
-    assert Predictor("work_dirs/wider/model.pth").backend.module.model.decode_head.channels == 96
+    assert Predictor("work_dirs/wider/model.pth", runtime="pytorch").backend.module.model.decode_head.channels == 96
 
 
 def test_our_head_through_mmsegs_script(project):

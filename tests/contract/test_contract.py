@@ -13,6 +13,7 @@ from mmcamo import Predictor
 from mmcamo.data.images import read_image
 from mmcamo.model.file import read_model, save_model
 from mmcamo.model.parts import import_parts
+from mmcamo.tasks.networks import as_tensors, run_network
 from mmcamo.tasks.preprocessing import batched
 
 EXAMPLES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (REPOSITORY / "docs/embedding.md").read_text(), re.DOTALL))
@@ -147,11 +148,19 @@ def test_any_size_alone_and_in_a_batch(model, scenes):
     assert_same_results(together, [predictor(each) for each in photos])
 
 
+@every_model
+def test_the_default_runtime_equals_pytorch(model, scenes, request):
+    predictor, photos = predictor_of(model), photos_of_many_shapes(scenes)
+    compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit")
+    assert predictor.backend.description.endswith("OpenVINO" if compiles else "PyTorch")
+    assert_same_results(predictor(photos), predictor_of(model, runtime="pytorch")(photos))
+
+
 @our_models
 def test_onnx_equals_pytorch(model, scenes, tmp_path):
     assert mmcamo("export", model, tmp_path / "model.onnx") == 0
     photos = photos_of_many_shapes(scenes)
-    expected = predictor_of(model)(photos)
+    expected = predictor_of(model, runtime="pytorch")(photos)
     for batch_size in (1, 3):
         assert_same_results(expected, predictor_of(tmp_path / "model.onnx", batch_size=batch_size)(photos))
 
@@ -163,7 +172,7 @@ def test_one_graph_under_compile(model):
     network, inputs = saved.network(), batched([saved.spec.prepare(photo(seed)) for seed in range(2)])
     torch.compiler.reset()
     compiled = torch.compile(network, backend="eager", fullgraph=True)
-    assert saved.spec.task.compare([(network(*inputs), compiled(*inputs))]).close_enough
+    assert saved.spec.task.compare([(run_network(network, inputs), run_network(compiled, inputs))]).close_enough
 
 
 @pytest.fixture
@@ -189,7 +198,7 @@ def on_fake_gpu(network, inputs, dtype):
 @pytest.mark.parametrize(("dtype", "training"), [(torch.float16, True), (torch.bfloat16, False)])
 def test_forward_pass_on_a_fake_gpu(model, dtype, training, pretend_gpu):
     saved = read_model(model)
-    network, inputs = saved.network(), batched([saved.spec.prepare(photo())] * 2)
+    network, inputs = saved.network(), as_tensors(batched([saved.spec.prepare(photo())] * 2))
     with torch.no_grad():
         expected = network(*inputs)
     network.train(training)

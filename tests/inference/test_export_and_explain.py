@@ -1,15 +1,12 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
-from helpers import REPOSITORY, mmcamo, photo
+from helpers import SMALL, mmcamo, photo
 from PIL import Image
 
 from mmcamo import Predictor, UserError
-from mmcamo.inference.backends.onnx_file import OnnxBackend
-
-SMALL = REPOSITORY / "tests/fixtures/release-0.1.0/dpsnet/model.pth"
+from mmcamo.inference.backends.onnx_file import OnnxBackend, onnxruntime
 
 
 def test_another_program_can_run_an_export_from_its_metadata(tmp_path):

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from mmcamo.nn.backbones import TimmBackbone
-from mmcamo.nn.dropout import Dropout, relu_dropout
+from mmcamo.nn.frozen_norm import fold_for_predicting
 from mmcamo.nn.layers import attend, linear, short_softmax
 
 pytestmark = pytest.mark.stack
@@ -20,31 +20,8 @@ def test_quick_layers_equal_pytorchs():
     torch.testing.assert_close(attend(tokens, 2 * tokens, -tokens, 4), expected)
 
 
-@pytest.mark.parametrize("rate", [0, 0.1, 0.7, 1])
-def test_dropout(rate):
-    torch.manual_seed(0)
-    layer, inputs = Dropout(rate), torch.randn(301, 333)
-    outputs = layer(inputs)
-    kept = outputs != 0
-    assert kept.float().mean() == pytest.approx(1 - rate, abs=0.005)
-    assert (kept[:, 1:] & kept[:, :-1]).float().mean() == pytest.approx((1 - rate) ** 2, abs=0.005)  # independent
-    torch.testing.assert_close(outputs[kept] * (1 - rate), inputs[kept])
-    assert torch.equal(layer.eval()(inputs), inputs)
-
-
-def test_relu_dropout():
-    torch.manual_seed(0)
-    inputs = torch.randn(301, 333, requires_grad=True)
-    outputs = relu_dropout(inputs, 0.1)
-    kept = outputs != 0
-    assert kept.sum() / (inputs > 0).sum() == pytest.approx(0.9, abs=0.005)
-    expected, direction = inputs.relu() * kept / 0.9, torch.randn_like(inputs)
-    torch.testing.assert_close(outputs, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, direction) for each in (outputs, expected)))
-
-
 @pytest.mark.parametrize("name", ["resnet18", "test_resnet"])
-def test_folded_norms_train_as_frozen_ones(name):
+def test_folded_norms_train_and_predict_as_frozen_ones(name):
     torch.manual_seed(0)
     ours = TimmBackbone(name, pretrained=False, frozen_norm=True).double().train()
     for value in ours.state_dict().values():
@@ -58,3 +35,6 @@ def test_folded_norms_train_as_frozen_ones(name):
     sum(outputs).square().sum().backward()
     for folded, plain in zip(ours.parameters(), stock.parameters(), strict=True):
         torch.testing.assert_close(folded.grad, plain.grad if folded.ndim == 4 else None)
+
+    fold_for_predicting(ours.eval(), torch.float64)
+    torch.testing.assert_close(ours(images)[-1], outputs[1])

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmcamo.nn import sampling, sampling_cpu
+from mmcamo.stack import embedding_bag
 from mmcamo.stack.cuda_kernel import has_cuda_kernel
 
 pytestmark = pytest.mark.stack
@@ -44,6 +45,18 @@ def test_in_several_blocks(monkeypatch):
     assert_agrees_with_mmcv(
         sampling.sample_deformable, [(4, 5), (2, 3)], *problem(0, [(4, 5), (2, 3)], dtype=torch.float32)
     )
+
+
+def _gone(*arguments):
+    raise AttributeError("no such operator")
+
+
+@pytest.mark.parametrize("operator", [_gone, lambda vectors, table, rows: torch.zeros(rows.shape)])
+def test_backward_survives_a_private_op_that_is_gone_or_changed(operator, monkeypatch):
+    assert embedding_bag._private_op_works()
+    monkeypatch.setattr(embedding_bag, "_by_private_op", operator)
+    monkeypatch.setattr(embedding_bag, "_private_op_works", embedding_bag._private_op_works.__wrapped__)
+    assert_agrees_with_mmcv(sampling.sample_deformable, [(4, 5), (2, 3)], *problem(0, [(4, 5), (2, 3)]))
 
 
 def test_wild_locations_stay_inside_the_table():

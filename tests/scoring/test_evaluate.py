@@ -50,6 +50,12 @@ def test_one_folder_sets_and_methods(study):
     )
 
 
+def test_scoring_never_forks(study, monkeypatch):
+    """A child would inherit any lock that another thread holds, and wait for ever."""
+    monkeypatch.setattr("os.fork", lambda: pytest.fail("forked"), raising=False)
+    assert scores(study, study / "maps/exact", study / "data", "--jobs", 3)["CAMO"]["Dice"] == 1
+
+
 def test_missing_map_is_an_error(study, capsys):
     (study / "maps/exact/CAMO/a.png").unlink()
     assert mmcamo("evaluate", study / "maps", study / "data") == 1

@@ -9,7 +9,6 @@ from mmdet.registry import MODELS
 from mmengine import ConfigDict
 from torch import Tensor, nn
 
-from mmcamo.nn.dropout import relu_dropout
 from mmcamo.nn.layers import adopt_layers, pixel_centres, resize, short_softmax, to_maps, to_tokens
 from mmcamo.nn.precision import at_least_float32, full_precision
 from mmcamo.nn.sampling import Shapes, sample_deformable
@@ -81,7 +80,7 @@ class DeformableFusion(MSDeformAttnPixelDecoder):
 
         for layer in self.encoder.layers:
             tokens = layer.norms[0](tokens + _attend(layer.self_attn, tokens, positions, centres, pixel_sizes, shapes))
-            tokens = layer.norms[1](tokens + _feed_forward(layer.ffn.layers, tokens))
+            tokens = layer.norms[1](tokens + layer.ffn.layers(tokens))
 
         fused = _split_levels(tokens, shapes)
         lateral = self.lateral_convs[0](finest)  # one FPN step, from stride 8 to stride 4
@@ -119,14 +118,6 @@ def _split_levels(tokens: Tensor, shapes: Shapes) -> list[Tensor]:
         maps.append(to_maps(level, (height, width)))
         start = start + height * width
     return maps
-
-
-def _feed_forward(layers: Any, tokens: Tensor) -> Tensor:
-    """mmcv's FFN without its residual. In training, its ReLU and dropout are one step, which saves memory."""
-    if not layers.training:
-        return layers(tokens)
-    (widen, _, dropout), narrow, last_dropout = layers
-    return last_dropout(narrow(relu_dropout(widen(tokens), dropout.p)))
 
 
 def _attend(

@@ -1,37 +1,43 @@
-"""What runs a network: PyTorch for a model file, and for each exported format its own runtime."""
+"""What runs a network. Each runtime is imported only when it is chosen."""
 
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
 from mmcamo.errors import UserError
-from mmcamo.model.file import ModelName, read_model
+from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
-from mmcamo.nn.precision import choose_device, choose_precision, type_name
+from mmcamo.stack.processors import may_have_gpu
 
-# A file's ending, and the module that is its ExportFormat. Each is imported when needed, as are its libraries.
+if TYPE_CHECKING:
+    from torch import nn
+
+# A file's ending, and the module that is its ExportFormat.
 EXPORT_FORMATS = {".onnx": "mmcamo.inference.backends.onnx_file"}
+RUNTIMES = ("auto", "pytorch")
+_SHORT_NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
 class Backend(Protocol):
     spec: ModelSpec
-    device: torch.device
-    dtype: torch.dtype
+    device: str  # such as "cpu" or "cuda:1"
+    precision: str  # such as "bfloat16"
+    description: str  # of those two and the runtime, for people
     fingerprint: str  # differs between models with other weights
 
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """A batch of `spec.prepare`'s inputs, on the CPU -> the outputs that `spec.task.output_names` lists."""
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        """A batch of `spec.prepare`'s inputs -> the outputs that `spec.task.output_names` lists."""
 
 
 class ExportFormat(Protocol):
-    def write(self, network: nn.Module, spec: ModelSpec, inputs: Sequence[Tensor], path: Path) -> None:
+    def write(self, network: "nn.Module", spec: ModelSpec, inputs: Sequence[np.ndarray], path: Path) -> None:
         """Save the network with its spec. `inputs` is an example batch."""
 
-    def load(self, path: Path, device: torch.device) -> Backend: ...
+    def load(self, path: Path, device: str) -> Backend: ...
 
     def is_exported(self, path: Path) -> bool:
         """Whether `mmcamo export`, of any release, wrote this file."""
@@ -43,15 +49,31 @@ def export_format(name: ModelName) -> ExportFormat | None:
     return cast(ExportFormat, import_module(module)) if module else None
 
 
-def open_backend(name: ModelName, device_name: str | None, precision: str, compile: bool) -> Backend:
-    device = choose_device(device_name)
-    dtype = choose_precision(precision, device)
+def open_backend(name: ModelName, device: str | None, precision: str, runtime: str, compile: bool) -> Backend:
+    """An exported file runs in its format's runtime; any other model in the fastest one for it on this device."""
+    if runtime not in RUNTIMES:
+        raise UserError(f"there is no runtime {runtime!r}", f"Use {' or '.join(RUNTIMES)}.")
+    device, precision = _chosen_device(device), _SHORT_NAMES.get(precision, precision)
     if exported := export_format(name):
         backend = exported.load(Path(name), device)
-        if precision != "auto" and dtype != backend.dtype:
-            raise UserError(f"{name} runs in {type_name(backend.dtype)}", "Leave --precision out.")
+        if precision not in ("auto", backend.precision):
+            raise UserError(f"{name} runs in {backend.precision}", "Leave --precision out.")
         return backend
+    if device == "cpu" and runtime == "auto" and not compile:
+        from mmcamo.inference.backends.cpu import fastest_on_cpu
+
+        return fastest_on_cpu(name, precision)
 
     from mmcamo.inference.backends.pytorch import TorchBackend
+    from mmcamo.model.file import read_model
 
-    return TorchBackend(read_model(name), device, dtype, compile)
+    return TorchBackend(read_model(name), device, precision, compile)
+
+
+def _chosen_device(name: str | None) -> str:
+    if name == "cpu" or (name is None and "torch" not in sys.modules and not may_have_gpu()):
+        return "cpu"
+    from mmcamo.nn.precision import choose_device
+
+    device = choose_device(name)
+    return "cpu" if device.type == "cpu" else str(device)

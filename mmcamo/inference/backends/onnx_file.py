@@ -7,31 +7,35 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import onnxruntime
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-from mmcamo.errors import UserError
+from mmcamo.errors import UserError, counted
 from mmcamo.model.migrations import FORMAT, from_onnx_format_1, refuse_newer_format
 from mmcamo.model.spec import ModelSpec
 from mmcamo.parallel import cores
+from mmcamo.stack.telemetry import import_onnxruntime
 
+if TYPE_CHECKING:
+    from torch import nn
+
+onnxruntime = import_onnxruntime()
 _FORMAT_KEY, _SPEC_KEY = "mmcamo_format", "mmcamo_spec"
 
 
 class OnnxBackend:
-    dtype = torch.float32
+    precision = "float32"
 
-    def __init__(self, path: Path, device: torch.device) -> None:
+    def __init__(self, path: Path, device: str) -> None:
         if not path.is_file():
             raise UserError(f"there is no file {path}", "`mmcamo export` writes ONNX files.")
-        self.device = torch.device("cpu")
+        self.device, processor = "cpu", f"CPU, {counted(cores(), 'thread')}"
         providers: list[Any] = ["CPUExecutionProvider"]
-        if device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            self.device = device
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+        if device.startswith("cuda") and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            self.device = processor = device
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": int(device.partition(":")[2] or 0)}))
+        self.description = f"{processor}; {self.precision}; ONNX Runtime"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = cores(), 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # decoding and writing want the cores
@@ -44,10 +48,10 @@ class OnnxBackend:
         self.spec.refuse_if_unrepeatable(str(path))
         self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
 
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         names = [each.name for each in self.session.get_inputs()]
-        feed = {name: tensor.contiguous().numpy() for name, tensor in zip(names, inputs, strict=True)}
-        return tuple(map(torch.from_numpy, self.session.run(list(self.spec.task.output_names), feed)))
+        feed = {name: np.ascontiguousarray(array) for name, array in zip(names, inputs, strict=True)}
+        return self.session.run(list(self.spec.task.output_names), feed)
 
 
 def _spec_in(metadata: dict[str, str], path: Path) -> ModelSpec:
@@ -60,20 +64,21 @@ def _spec_in(metadata: dict[str, str], path: Path) -> ModelSpec:
     return ModelSpec.from_stored(stored, str(path))
 
 
-def load(path: Path, device: torch.device) -> OnnxBackend:
+def load(path: Path, device: str) -> OnnxBackend:
     return OnnxBackend(path, device)
 
 
 def is_exported(path: Path) -> bool:
     try:
-        load(path, torch.device("cpu"))
+        load(path, "cpu")
     except UserError:
         return False
     return True
 
 
-def write(network: nn.Module, spec: ModelSpec, inputs: Sequence[Tensor], path: Path) -> None:
+def write(network: "nn.Module", spec: ModelSpec, inputs: Sequence[np.ndarray], path: Path) -> None:
     import onnx
+    import torch
 
     input_names = ["image"]
     if spec.preprocess.camouflage:
@@ -85,7 +90,7 @@ def write(network: nn.Module, spec: ModelSpec, inputs: Sequence[Tensor], path: P
         warnings.simplefilter("ignore")
         torch.onnx.export(
             network,
-            tuple(each.contiguous() for each in inputs),
+            tuple(torch.from_numpy(each).contiguous() for each in inputs),
             str(path),
             input_names=input_names,
             output_names=list(output_names),

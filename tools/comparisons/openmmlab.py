@@ -1,13 +1,9 @@
-"""Our paths against what a user would otherwise run."""
+"""Against stock mmdet, mmseg and mmcv."""
 
-import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import NamedTuple
 
 import cv2
 import torch
@@ -17,28 +13,13 @@ from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
 from mmcamo.benchmark.bench import Bench
-from mmcamo.benchmark.measuring import Job, interleaved, peak_megabytes
-from mmcamo.inference.predictor import Predictor
-from mmcamo.inference.survey import Survey
-from mmcamo.nn.precision import choose_precision, type_name
+from mmcamo.benchmark.measuring import Comparison, Job, interleaved, peak_megabytes
 from mmcamo.nn.sampling import sample_deformable
-from mmcamo.tasks.preprocessing import batched
-
-
-class Comparison(NamedTuple):
-    job: str
-    against: str
-    ours: float
-    baseline: float
-    unit: str = "s"
 
 
 def _predictors(bench: Bench, model_file: Path, threshold: float) -> dict[str, Job]:
-    precisions = dict.fromkeys(["float32", type_name(choose_precision("auto", bench.device))])
-    return {
-        name: partial(Predictor(model_file, str(bench.device), name, threshold, compile=bench.compile), bench.photo)
-        for name in precisions
-    }
+    predictors = [bench.predictor(model_file, precision=name, threshold=threshold) for name in ("float32", "auto")]
+    return {each.backend.precision: partial(each, bench.photo) for each in predictors}
 
 
 def _against(job: str, against: str, baseline: Job, ours: dict[str, Job], repeats: int) -> Iterator[Comparison]:
@@ -157,26 +138,3 @@ def loading(bench: Bench) -> Iterator[Comparison]:
         "Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats
     )
     cv2.setNumThreads(threads)
-
-
-def predicting_files(bench: Bench) -> Iterator[Comparison]:
-    folder = bench.scratch / "photos"
-    folder.mkdir()
-    for index, sample in enumerate(islice(cycle(bench.samples), 200)):
-        shutil.copyfile(str(sample.image), folder / f"{index}{Path(str(sample.image)).suffix}")
-    predictor = Predictor(bench.model_file(bench.config("dpsnet_res2net")), str(bench.device), compile=bench.compile)
-    inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
-    predictor.backend(*inputs)
-
-    def model_alone() -> None:
-        for _ in range(200 // predictor.batch_size):
-            predictor.backend(*inputs)
-
-    def survey() -> None:
-        # A new folder each time, or the survey would find its work done.
-        Survey(predictor, Path(mkdtemp(dir=bench.scratch))).run([folder])
-
-    seconds = interleaved({"model": model_alone, "files": survey}, min(bench.repeats, 3), warm_ups=0)
-    yield Comparison(
-        "predict with dpsnet_res2net, 200 photos written", "the model alone", seconds["files"], seconds["model"]
-    )

@@ -1,0 +1,18 @@
+"""What a user may give as a model: a file, or the name of a built-in one."""
+
+import os
+from pathlib import Path
+
+from mmcamo.model import builtin
+
+ModelName = str | os.PathLike[str]
+
+
+def is_built_in(name: ModelName) -> bool:
+    """A file of that name wins."""
+    return str(name) in builtin.NAMES and not Path(name).is_file()
+
+
+def file_of(name: ModelName) -> Path:
+    """The file whose content settles what this model computes."""
+    return builtin.head_file(str(name)) if is_built_in(name) else Path(name)
