@@ -11,6 +11,7 @@ from mmcamo.console import say
 from mmcamo.errors import UserError, first_line
 from mmcamo.files import replacing, sha256_of
 from mmcamo.model.spec import ModelSpec
+from mmcamo.stack.telemetry import turn_off_hub_reports
 
 if TYPE_CHECKING:  # a compiled model starts without PyTorch
     from torch import Tensor
@@ -84,6 +85,7 @@ def backbone_file(name: str) -> Path:
 
     model = MODELS[name]
     repository = f"timm/{model.backbone}"
+    turn_off_hub_reports()
     try:
         # For a revision that is a commit, the client makes no request once it has the file.
         path = Path(hf_hub_download(repository, _FILE, revision=model.revision))

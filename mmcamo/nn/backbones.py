@@ -15,6 +15,7 @@ from mmcamo.errors import UserError, first_line
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
 from mmcamo.stack.autocast import autocast_type
+from mmcamo.stack.telemetry import turn_off_hub_reports
 
 
 def _whole_patch_size(network: nn.Module) -> int:
@@ -55,6 +56,7 @@ class TimmNetwork(BaseModule):
         self.is_init = True
 
     def _pretrained_network(self) -> nn.Module:
+        turn_off_hub_reports()
         local = isinstance(self.pretrained, str)
         source = {"pretrained_cfg_overlay": {"file": str(Path(str(self.pretrained)).expanduser())}} if local else {}
         try:

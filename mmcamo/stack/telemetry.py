@@ -1,6 +1,6 @@
-"""Import OpenVINO and ONNX Runtime without the usage reports that both send by default.
+"""Use OpenVINO, ONNX Runtime and Hugging Face's client without the usage reports that each sends by default.
 
-This can go when they ask first. Import them through here alone; ruff holds us to that.
+This can go when they ask first. Import the two runtimes through here alone; ruff holds us to that.
 """
 
 import os
@@ -33,3 +33,10 @@ def import_openvino(module: str = "openvino") -> Any:
         sys.modules.pop(_OPENVINO_SENDER, None)
         if sender is not None:
             sys.modules[_OPENVINO_SENDER] = sender
+
+
+def turn_off_hub_reports() -> None:
+    """Or each download tells the hub about the user's tools, and even reading a cached file makes a request."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True

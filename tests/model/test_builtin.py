@@ -1,6 +1,7 @@
 """The shipped heads on their real backbones, which are downloaded once."""
 
 import json
+import sys
 from dataclasses import replace
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import CONFIGS, mmcamo, shared
+from helpers import CONFIGS, mmcamo, run, shared
 from mmengine import Config
 
 from mmcamo import Predictor, Scorer
@@ -65,6 +66,19 @@ def test_the_backbone_is_timms_own_and_the_terms_are_said(capsys):
     assert "non-commercial" in capsys.readouterr().out
     theirs = timm.create_model(builtin.MODELS["camo-small"].backbone, pretrained=True, img_size=448).state_dict()
     assert all(torch.equal(weights[builtin.FROZEN + key], tensor) for key, tensor in theirs.items())
+
+
+def test_a_cached_backbone_needs_no_request(tmp_path):
+    path = builtin.backbone_file("camo-small")
+    script = """
+import os, sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(1))
+from mmcamo.model import builtin
+print(builtin.backbone_file("camo-small"))
+"""
+    # With a new home, in which the client has not yet kept anything that it would otherwise ask for.
+    places = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(path.parents[3])}
+    assert run(sys.executable, "-c", script, cwd=tmp_path, **places).stdout.strip() == str(path)
 
 
 def test_another_backbone_is_refused(monkeypatch):
