@@ -8,13 +8,14 @@ from mmcamo.data.images import open_picture
 from mmcamo.errors import UserError
 
 
-def file_version(path: Path) -> tuple[Path, int, int]:
+def file_version(path: Path) -> tuple[Path, int, int, int, int]:
     """A cache key that changes with the file."""
     try:
         status = path.stat()
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}", "Replace the file or remove it.") from None
-    return path, status.st_mtime_ns, status.st_size
+    # A copy can keep its source's time of modification, but not the other two.
+    return path, status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino
 
 
 def file_hash(path: Path) -> str:

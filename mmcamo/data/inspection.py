@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from mmcamo.console import track
 from mmcamo.data.fingerprints import file_version
+from mmcamo.data.formats import mask_memory
 from mmcamo.data.formats.mask_facts import MaskFacts, mask_facts
-from mmcamo.data.formats.mask_files import load_mask
 from mmcamo.data.formats.mask_forms import decide_forms, tells_instances
 from mmcamo.data.formats.outlines import LONGEST_OUTLINE, CocoShape, overreach
 from mmcamo.data.images import Header, read_header, read_image
@@ -80,7 +80,7 @@ def _open_photo(decode: bool, value_range: ValueRange | None, path: Path, *versi
 
 @lru_cache(maxsize=1 << 17)
 def _open_mask(path: Path, *version: int) -> MaskFacts:
-    return mask_facts(load_mask(path))
+    return mask_facts(mask_memory.masks.load(path))
 
 
 def _check_outlines(sample: Sample, photo: Header | None) -> None:

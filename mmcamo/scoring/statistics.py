@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from mmcamo.scoring.results import Results, Scores, by_set
 from mmcamo.scoring.seeds import group_by_seed
@@ -64,6 +63,8 @@ def _chance_of_seeds(groups: list[np.ndarray], seed: int) -> np.ndarray:
     if not variances.sum() > 0:
         return np.zeros(RESAMPLES)
     freedom = variances.sum() ** 2 / (variances**2 / [len(values) - 1 for values in groups]).sum()
+    from scipy import special  # here, or each `evaluate` would wait for it
+
     quantiles = special.stdtrit(freedom, (np.arange(RESAMPLES) + 0.5) / RESAMPLES)
     return np.sqrt(variances.sum()) * np.random.default_rng(seed).permutation(quantiles)
 

@@ -1,5 +1,6 @@
 """Whole commands: `predict`, `evaluate`, and `check`'s search for copies."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from mmcamo.inference.survey import Survey
 from mmcamo.parallel import cores
 from mmcamo.tasks.preprocessing import batched
 
+_CAN_PIN = shutil.which("taskset") is not None
 _FIRST_RELEASE = "ad49a3e"
 _PEER = """
 import pathlib, sys, cv2, py_sod_metrics as peer
@@ -36,8 +38,9 @@ print([measure.get_results() for measure in measures])
 """
 
 
-def _python(*arguments: object, cwd: Path | None = None) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, cwd=cwd)
+def _python(*arguments: object, cwd: Path | None = None, one_core: bool = False) -> None:
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core and _CAN_PIN else []
+    subprocess.run([*pinned, sys.executable, *map(str, arguments)], check=True, capture_output=True, cwd=cwd)
 
 
 def start_up(bench: Bench) -> Iterator[Comparison]:
@@ -98,11 +101,11 @@ def scoring(bench: Bench) -> Iterator[Comparison]:
         write_picture(masks / f"{index}.png", mask)
         write_picture(maps / f"{index}.png", (blurred + clouds).clip(0, 255).astype(np.uint8))
 
-    jobs = {
-        str(count): partial(_python, "-m", "mmcamo", "evaluate", maps, masks, "--jobs", count) for count in (1, cores())
-    }
+    # `--jobs 1` alone would still check the masks on every core.
+    evaluate = partial(_python, "-m", "mmcamo", "evaluate", maps, masks, "--jobs")
+    jobs = {"1": partial(evaluate, 1, one_core=True), str(cores()): partial(evaluate, cores())}
     if find_spec("py_sod_metrics"):
-        jobs["peer"] = partial(_python, "-c", _PEER, maps, masks)
+        jobs["peer"] = partial(_python, "-c", _PEER, maps, masks, one_core=True)
     else:
         say("PySODMetrics is not installed, so scoring is not compared with it", "Note")
     seconds = interleaved(jobs, min(bench.repeats, 3), warm_ups=0)
