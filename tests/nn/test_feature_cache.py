@@ -39,16 +39,17 @@ def test_stored_features_are_the_networks_own(tmp_path):
 
 
 def test_a_mirror_image_shares_its_features(tmp_path):
-    network, batch = backbone(folder=tmp_path), images(4)
-    upright, mirrored = network.training_features(batch), network.training_features(batch.flip(3))
+    network, batch = backbone(folder=tmp_path).train(), images(4)
+    network.projections.eval()
+    torch.nn.init.normal_(network.projections[0].parts.weight, std=0.1)  # so that a patch's halves differ
+    upright, mirrored = network(batch)[0], network(batch.flip(3))[0]
     assert (network.cache.misses, network.cache.hits) == (4, 4)
-    assert torch.equal(upright[0], mirrored[0].flip(3))
-    # Each map lies over its own image: one of the two is the network's own output.
+    assert torch.equal(upright, mirrored.flip(3))
+    # Each map lies over its own image: one of the two is what predicting gives.
+    network.eval().cache = None
     for index, image in enumerate(batch):
-        gaps = [
-            (network.encode(view[None])[0][0] - features[0][index]).abs().max()
-            for view, features in ((image, upright), (image.flip(2), mirrored))
-        ]
+        views = ((image, upright), (image.flip(2), mirrored))
+        gaps = [(network(view[None])[0][0] - maps[index]).abs().max() for view, maps in views]
         assert min(gaps) < 5e-3 < max(gaps)
 
 
