@@ -1,16 +1,16 @@
 # The recipe of camo-base: DPS-Net's head on a frozen DINOv2-B, whose features are computed once.
 _base_ = "_base_/dpsnet.py"
 
-size = 448
+size = 560
 model = dict(
     backbone=dict(
         type="FrozenViT",
         model_name="vit_base_patch14_dinov2.lvd142m",
         size=size,
         blocks=(6, 8, 10, 12),
-        scales=(3, 1, 1, 1),
+        scales=(2, 1, 1, 1),
         channels=64,
-        dropout=0.2,
+        dropout=0.3,
     ),
     decode_head=dict(channels=64),
 )
@@ -20,7 +20,7 @@ custom_hooks = [dict(type="FeatureCacheHook", limit_gb=20)]
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", crops=0.5, negatives=0.4),
+    dict(type="PickView", crops=0.25, negatives=0.3),
     dict(type="ResizePhoto", size=size),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
@@ -33,14 +33,14 @@ val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=1000, val_interval=250)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=800, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.
     paramwise_cfg=dict(custom_keys={"conv_seg": dict(lr_mult=10)}),
 )
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=100),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.004, by_epoch=False, begin=100),
+    dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=80),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.004, by_epoch=False, begin=80),
 ]
-default_hooks = dict(checkpoint=dict(by_epoch=False, interval=250))
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=200))

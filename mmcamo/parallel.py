@@ -5,10 +5,13 @@ that another thread holds at that moment, OpenCV's among them, and then waits fo
 """
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 import cv2
@@ -31,7 +34,14 @@ def in_threads(
     """Like Executor.map, but takes in only `ahead` items beyond the one awaited. `start` runs first in each thread."""
     jobs = jobs or cores()
     ahead = ahead or 4 * jobs
-    pool = ThreadPoolExecutor(jobs, initializer=start)
+    thread_ids: list[int] = []
+
+    def start_thread() -> None:
+        thread_ids.append(threading.get_native_id())
+        if start:
+            start()
+
+    pool = ThreadPoolExecutor(jobs, initializer=start_thread)
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -42,6 +52,14 @@ def in_threads(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        _wait_until_gone(thread_ids)
+
+
+def _wait_until_gone(thread_ids: list[int]) -> None:
+    """Before Python 3.13, a joined thread may still hold OpenCV's lock, and on Linux a data loader may fork next."""
+    deadline = time.monotonic() + 5
+    while any(Path(f"/proc/self/task/{each}").exists() for each in thread_ids) and time.monotonic() < deadline:
+        time.sleep(0.0001)
 
 
 @contextmanager

@@ -23,8 +23,8 @@ train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
-train_cfg = dict(max_iters=250)
+train_cfg = dict(max_iters=200)
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=25),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.004, by_epoch=False, begin=25),
+    dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=20),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.004, by_epoch=False, begin=20),
 ]

@@ -26,7 +26,7 @@ def share_cores_fairly() -> None:
     threads stays, and so do the results. It must come before PyTorch is imported.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
         os.environ.setdefault("KMP_BLOCKTIME", "1")  # the same for Intel's and LLVM's runtimes, in milliseconds
 
 

@@ -1,6 +1,6 @@
 """The fastest way to run a model on a CPU: OpenVINO for masks, and PyTorch for instances.
 
-DCNet's photos come in many shapes, and most of its time goes to deformable sampling, where our kernel beats OpenVINO's.
+DCNet's photos come in many shapes, and OpenVINO is slower at its deformable sampling than our kernel is.
 """
 
 from mmcamo.console import say
