@@ -64,7 +64,7 @@ def test_a_head_is_small_and_is_what_its_config_trains(name):
 def test_the_backbone_is_timms_own_and_the_terms_are_said(capsys):
     weights = read_model("camo-small").weights
     assert "non-commercial" in capsys.readouterr().out
-    theirs = timm.create_model(builtin.MODELS["camo-small"].backbone, pretrained=True, img_size=448).state_dict()
+    theirs = timm.create_model(builtin.MODELS["camo-small"].backbone, pretrained=True, img_size=560).state_dict()
     assert all(torch.equal(weights[builtin.FROZEN + key], tensor) for key, tensor in theirs.items())
 
 
