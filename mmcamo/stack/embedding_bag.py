@@ -1,22 +1,19 @@
-"""The gradient of embedding_bag's weights, without its forward pass. This can go when PyTorch makes that public."""
+"""The gradient of embedding_bag's weights, by itself. This can go when PyTorch makes that public."""
 
 from functools import cache
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 
 def dots_with_rows(vectors: Tensor, table: Tensor, rows: Tensor) -> Tensor:
     """(bags, D), (rows, D) and (bags, K) -> (bags, K): each bag's vector times each of its rows of the table."""
-    return (_by_private_op if _private_op_works() else _by_autograd)(vectors, table, rows)
+    return (_by_private_op if _private_op_works() else _by_indexing)(vectors, table, rows)
 
 
-def _by_autograd(vectors: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-    weights = table.new_ones(rows.shape).requires_grad_()
-    with torch.enable_grad():
-        sums = F.embedding_bag(rows, table.detach(), per_sample_weights=weights, mode="sum")
-    return torch.autograd.grad(sums, weights, vectors)[0]
+def _by_indexing(vectors: Tensor, table: Tensor, rows: Tensor) -> Tensor:
+    """Slower, since it copies the rows."""
+    return torch.stack([(vectors * table[column]).sum(-1) for column in rows.unbind(1)], dim=1)
 
 
 def _by_private_op(vectors: Tensor, table: Tensor, rows: Tensor) -> Tensor:
@@ -33,6 +30,6 @@ def _private_op_works() -> bool:
     vectors, table = torch.arange(6.0).view(2, 3), torch.arange(12.0).view(4, 3)
     rows = torch.tensor([[3, 0, 1], [2, 2, 0]], dtype=torch.int32)
     try:
-        return torch.equal(_by_private_op(vectors, table, rows), (vectors[:, None] * table[rows]).sum(-1))
+        return torch.equal(_by_private_op(vectors, table, rows), _by_indexing(vectors, table, rows))
     except (AttributeError, RuntimeError, TypeError):
         return False
