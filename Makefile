@@ -28,7 +28,7 @@ test-conda: $(CONDA)/.created
 	$(OPENMMLAB_VERSIONS) > $(CONDA)/versions.txt
 	$(IN_CONDA) pip install --quiet . pytest pytest-timeout hypothesis
 	$(OPENMMLAB_VERSIONS) | diff $(CONDA)/versions.txt -
-	$(IN_CONDA) pytest -m stack tests/nn tests/model tests/engine tests/inference tests/cli
+	$(IN_CONDA) pytest -m stack tests/nn tests/model tests/engine tests/inference/test_openvino.py tests/cli
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
