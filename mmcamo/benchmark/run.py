@@ -32,7 +32,7 @@ CONFIGS = (
     "dpsnet_swin",
     "dpsnet_pvt",
     "dpsnet_r18",
-    "dpsnet_dinov2_finetune",
+    "dpsnet_dinov2_base",
     "dcnet_r50",
     "dcnet_r18",
 )
