@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import cv2
 import torch
 from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
 from mmengine import Config
@@ -15,6 +14,7 @@ from mmengine.registry import DefaultScope
 from mmcamo.benchmark.bench import Bench
 from mmcamo.benchmark.measuring import Comparison, Job, interleaved, peak_megabytes
 from mmcamo.nn.sampling import sample_deformable
+from mmcamo.parallel import opencv_on_one_core
 
 
 def _predictors(bench: Bench, model_file: Path, threshold: float) -> dict[str, Job]:
@@ -132,9 +132,7 @@ def loading(bench: Bench) -> Iterator[Comparison]:
         for index in range(len(samples)):
             dataset[index]
 
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)  # as in a loader's worker
-    yield from _against(
-        "Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats
-    )
-    cv2.setNumThreads(threads)
+    with opencv_on_one_core():  # as in a loader's worker
+        yield from _against(
+            "Loading and augmenting", "mmseg's pipeline", baseline, {f"{len(samples)} photos": ours}, bench.repeats
+        )

@@ -39,9 +39,10 @@ def load(entry: Path, precision: str) -> OpenVinoBackend | None:
     """None if it is absent or damaged."""
     try:
         description = json.loads(_description_of(entry).read_bytes())
-        if sha256_of(entry) != description["sha256"]:
+        code = np.fromfile(entry, np.uint8)
+        if hashlib.sha256(code.data).hexdigest() != description["sha256"]:
             return None
-        compiled = core.import_model(openvino.Tensor(np.fromfile(entry, np.uint8)), "CPU", settings(precision))
+        compiled = core.import_model(openvino.Tensor(code), "CPU", settings(precision))
         spec = ModelSpec.from_stored(description["spec"], str(entry))
     except (OSError, ValueError, KeyError, RuntimeError, UserError):
         return None
