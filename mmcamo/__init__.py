@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mmcamo.errors import UserError
 from mmcamo.stack.compiled_ops import stand_in_if_absent
+from mmcamo.support.errors import UserError
 
 if TYPE_CHECKING:
     from mmcamo.inference.predictor import Predictor

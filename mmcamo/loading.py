@@ -8,11 +8,11 @@ from mmcv.transforms import BaseTransform
 from mmengine.dataset import BaseDataset
 from mmengine.registry import TRANSFORMS
 
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.data.options import OPTION_NAMES, DatasetOptions, ValueRange
 from mmcamo.data.selection import select_for_testing, select_for_training
 from mmcamo.data.sets import ImageSet
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 Results = dict[str, Any]
 

@@ -63,7 +63,7 @@ def tiny(model, data, work, *options, overrides=()):
 def tiny_config(model, *overrides):
     from mmengine import DictAction
 
-    from mmcamo.engine import configs
+    from mmcamo.engine.planning import configs
     from mmcamo.model.downloads import turn_off_downloads
 
     name, *settings = TINY[model]

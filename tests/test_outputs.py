@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmcamo.errors import WriteError
-from mmcamo.outputs import OLD_MARKER, OLD_SOURCES, RECORD, SET_ASIDE, OutputFile, Outputs, Records
+from mmcamo.support.errors import WriteError
+from mmcamo.support.outputs import OLD_MARKER, OLD_SOURCES, RECORD, SET_ASIDE, OutputFile, Outputs, Records
 
 
 def written(folder, name="masks/a.png", kind="predictions", content=b"ours", **options):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmcamo.parallel import in_threads
+from mmcamo.support.parallel import in_threads
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")

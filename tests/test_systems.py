@@ -6,15 +6,15 @@ import pytest
 import torch
 from helpers import SMALL, photo, run, save
 
-from mmcamo import console
 from mmcamo.nn import precision
+from mmcamo.support import console
 
 
 def test_only_the_first_process_speaks_once_the_launcher_has_set_the_rank(monkeypatch):
     from mmengine import Config
 
-    from mmcamo.engine import hardware
-    from mmcamo.engine.options import Options
+    from mmcamo.engine.planning import hardware
+    from mmcamo.engine.planning.options import Options
 
     launched = []
     monkeypatch.setattr(hardware, "use_device", lambda device, launcher, settings: launched.append(launcher))
@@ -60,8 +60,8 @@ def test_mps_is_used_only_when_asked_for(monkeypatch):
     from mmengine import Config
     from mmengine.device import get_device, utils
 
-    from mmcamo.engine.hardware import start_hardware
-    from mmcamo.engine.options import Options
+    from mmcamo.engine.planning.hardware import start_hardware
+    from mmcamo.engine.planning.options import Options
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)

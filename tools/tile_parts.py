@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.images import read_image, write_picture
+from mmcamo.data.images.photos import read_image, write_picture
+from mmcamo.data.images.resizing import resize_labels, resize_photo
 from mmcamo.data.labels import read_labels
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.resizing import resize_labels, resize_photo
 from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import Sample
 

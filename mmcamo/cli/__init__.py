@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from mmcamo import __version__
 from mmcamo.cli import datasets, models, predict, runs, scores, studies
-from mmcamo.errors import UserError
 from mmcamo.stack.user_modules import describe_error
+from mmcamo.support.errors import UserError
 
 _EXTRAS = {
     **dict.fromkeys(("mmengine", "mmcv", "mmseg", "mmdet", "ftfy", "regex"), "openmmlab"),
@@ -29,9 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in a script that the terminal lacks
     arguments = build_parser().parse_args(argv)
-    from mmcamo.console import complain
     from mmcamo.stack.runtime import hide_dependency_warnings, reuse_freed_memory, share_cores_fairly
     from mmcamo.stack.telemetry import turn_off_onnxruntime_reports
+    from mmcamo.support.console import complain
 
     hide_dependency_warnings()
     reuse_freed_memory()

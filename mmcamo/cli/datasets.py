@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmcamo.cli.arguments import Commands, add_command, add_reading, add_training_data, dataset_options
-from mmcamo.errors import UserError, counted
+from mmcamo.support.errors import UserError, counted
 
 _MOST_LISTED = 20
 
@@ -24,10 +24,10 @@ def add_commands(commands: Commands) -> None:
 
 def check(arguments: argparse.Namespace) -> int:
     """Say what a dataset holds and what is wrong with it."""
-    from mmcamo.console import say
     from mmcamo.data import check as checker
-    from mmcamo.data.images import WRITABLE_SUFFIXES, encode_picture
-    from mmcamo.outputs import OutputFile
+    from mmcamo.data.images.photos import WRITABLE_SUFFIXES, encode_picture
+    from mmcamo.support.console import say
+    from mmcamo.support.outputs import OutputFile
 
     if arguments.sheet and arguments.sheet.suffix.lower() not in WRITABLE_SUFFIXES:
         raise UserError(f"cannot save a picture as {arguments.sheet}", "End its name in .jpg or .png.")
@@ -57,7 +57,7 @@ def _holds_findings(path: Path) -> bool:
 
 
 def _say_findings(findings: dict[str, Any]) -> None:
-    from mmcamo.console import complain, say
+    from mmcamo.support.console import complain, say
 
     for each in findings["sets"]:
         say(

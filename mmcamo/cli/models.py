@@ -53,9 +53,9 @@ def add_commands(commands: Commands) -> None:
 
 def explain(arguments: argparse.Namespace) -> None:
     """Draw what a model's parts do with one photo."""
-    from mmcamo.console import say
     from mmcamo.inference import explain as explainer
     from mmcamo.model.parts import import_parts
+    from mmcamo.support.console import say
 
     import_parts(arguments.imports)
     paths = explainer.explain(arguments.model, arguments.image, arguments.out, dataset_options(arguments).range)
@@ -64,9 +64,9 @@ def explain(arguments: argparse.Namespace) -> None:
 
 def export(arguments: argparse.Namespace) -> None:
     """Write a model as an ONNX file, checked against PyTorch."""
-    from mmcamo.console import say
     from mmcamo.inference import export as exporter
     from mmcamo.model.parts import import_parts
+    from mmcamo.support.console import say
 
     import_parts(arguments.imports)
     say(exporter.export(arguments.model, arguments.file, arguments.image), "Checked")
@@ -75,8 +75,8 @@ def export(arguments: argparse.Namespace) -> None:
 
 def convert(arguments: argparse.Namespace) -> None:
     """Turn the DCNet authors' checkpoint into a model.pth."""
-    from mmcamo.console import say
     from mmcamo.model import conversion
+    from mmcamo.support.console import say
 
     conversion.convert(arguments.source, arguments.model)
     say(str(arguments.model), "Saved")
@@ -84,9 +84,9 @@ def convert(arguments: argparse.Namespace) -> None:
 
 def benchmark(arguments: argparse.Namespace) -> None:
     """Measure speed, memory, parameters and FLOPs, beside the baselines."""
-    from mmcamo.benchmark import run
-    from mmcamo.console import console, say
-    from mmcamo.outputs import OutputFile
+    from mmcamo.studies.benchmark import run
+    from mmcamo.support.console import console, say
+    from mmcamo.support.outputs import OutputFile
 
     output = (
         OutputFile(arguments.json, "benchmarks", arguments.configs, run.is_results_file) if arguments.json else None
@@ -109,11 +109,11 @@ def info(arguments: argparse.Namespace) -> None:
 
 
 def _say_model(name: str) -> None:
-    from mmcamo.console import say
     from mmcamo.inference.backends import export_format
     from mmcamo.model.card import describe
     from mmcamo.model.file import read_spec
-    from mmcamo.scoring.tables import one_line
+    from mmcamo.scoring.reports.tables import one_line
+    from mmcamo.support.console import say
 
     exported = export_format(name)
     spec = exported.load(Path(name), "cpu").spec if exported else read_spec(name)
@@ -129,11 +129,11 @@ def _say_environment() -> None:
     import platform
     from importlib import import_module
 
-    from mmcamo.console import say
-    from mmcamo.files import configs_folder
     from mmcamo.nn.precision import choose_device, choose_precision, describe_device
     from mmcamo.nn.sampling import sampling_path
     from mmcamo.stack.compiled_ops import has_compiled_ops
+    from mmcamo.support.console import say
+    from mmcamo.support.files import configs_folder
 
     say(platform.python_version(), "Python")
     for package in ("mmcamo", "torch", "timm", "mmengine", "mmcv", "mmseg", "mmdet"):

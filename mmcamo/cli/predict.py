@@ -17,10 +17,10 @@ from mmcamo.cli.arguments import (
     whole_number,
 )
 from mmcamo.cli.models import add_model
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 if TYPE_CHECKING:
-    from mmcamo.inference.survey.run import Count, Tally
+    from mmcamo.survey.run import Count, Tally
 
 
 def add_commands(commands: Commands) -> None:
@@ -67,9 +67,9 @@ def seconds(text: str) -> float:
 
 def predict(arguments: argparse.Namespace) -> int:
     """Find objects in photos and videos, and add them to a survey."""
-    from mmcamo.console import complain, say
     from mmcamo.inference.predictor import Predictor
-    from mmcamo.inference.survey import Survey
+    from mmcamo.support.console import complain, say
+    from mmcamo.survey import Survey
 
     if arguments.marks and not arguments.polygons:
         raise UserError("--marks says which photos get outlines", "Add --polygons labelme, yolo or coco.")
@@ -100,10 +100,10 @@ def predict(arguments: argparse.Namespace) -> int:
 
 def outline(arguments: argparse.Namespace) -> int:
     """Turn boxes into masks, as a dataset to train on."""
-    from mmcamo.console import complain, say
     from mmcamo.data.boxes import read_boxes
     from mmcamo.inference import outline as outliner
     from mmcamo.inference.predictor import Predictor
+    from mmcamo.support.console import complain, say
 
     photos, notes = read_boxes(arguments.data, dataset_options(arguments))
     settings = {name: getattr(arguments, name) for name in ("device", "precision", "batch_size", "imports", "runtime")}

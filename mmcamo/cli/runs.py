@@ -16,8 +16,8 @@ from mmcamo.cli.arguments import (
     positive,
     whole_number,
 )
-from mmcamo.engine.options import Options
-from mmcamo.errors import UserError
+from mmcamo.engine.planning.options import Options
+from mmcamo.support.errors import UserError
 
 
 def add_commands(commands: Commands) -> None:
@@ -92,9 +92,9 @@ def train(arguments: argparse.Namespace) -> None:
 
 def test(arguments: argparse.Namespace) -> None:
     """Score a trained model on every test set of a dataset."""
-    from mmcamo.console import console, say
     from mmcamo.engine import testing
-    from mmcamo.scoring.tables import summary_table
+    from mmcamo.scoring.reports.tables import summary_table
+    from mmcamo.support.console import console, say
 
     options = options_from(arguments)
     if options.report and not options.out:
@@ -108,6 +108,6 @@ def test(arguments: argparse.Namespace) -> None:
 
 def demo(arguments: argparse.Namespace) -> None:
     """Train, test and predict on generated scenes."""
-    from mmcamo.experiments.demo import run_demo
+    from mmcamo.studies.demo import run_demo
 
     run_demo(arguments.work_dir)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmcamo.cli.arguments import Commands, add_command, add_reading, dataset_options, fraction, positive, whole_number
-from mmcamo.errors import UserError, counted
-from mmcamo.scoring.measure_names import AP_MEASURES, MEASURES
+from mmcamo.scoring.measures.names import AP_MEASURES, MEASURES
+from mmcamo.support.errors import UserError, counted
 
 if TYPE_CHECKING:
-    from mmcamo.outputs import OutputFile
-    from mmcamo.scoring.tables import Savable
+    from mmcamo.scoring.reports.tables import Savable
+    from mmcamo.support.outputs import OutputFile
 
 _FORMS = ("json", "csv", "markdown", "latex")
 _MOST_ROWS = 40
@@ -69,13 +69,13 @@ def _truth(arguments: argparse.Namespace) -> Path:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score saved maps or COCO results of any method, or a survey against its marks."""
-    from mmcamo.console import console, say
     from mmcamo.scoring.evaluate import pair_with_truth
-    from mmcamo.scoring.field_table import FieldTable
-    from mmcamo.scoring.published import compare_with_published, published_rows
+    from mmcamo.scoring.measures.statistics import interval_tables
+    from mmcamo.scoring.reports.field_table import FieldTable
+    from mmcamo.scoring.reports.published import compare_with_published, published_rows
+    from mmcamo.scoring.reports.tables import summary_table, table_text
     from mmcamo.scoring.results import as_json, summaries
-    from mmcamo.scoring.statistics import interval_tables
-    from mmcamo.scoring.tables import summary_table, table_text
+    from mmcamo.support.console import console, say
 
     if _truth(arguments).suffix.lower() == ".csv":
         _evaluate_marks(arguments)
@@ -108,20 +108,20 @@ def evaluate(arguments: argparse.Namespace) -> None:
     for path in arguments.table:
         files[path].write_text(table_text(field_table, path.suffix))
     if arguments.curves:
-        from mmcamo.scoring.curves import draw_curves
+        from mmcamo.scoring.reports.curves import draw_curves
 
         files[arguments.curves].write_bytes(draw_curves(results, arguments.curves.suffix))
     if files:
         say(", ".join(map(str, files)), "Saved")
     if arguments.report:
-        from mmcamo.scoring.report import write_report
+        from mmcamo.scoring.reports.report import write_report
 
         say(str(write_report(results, arguments.report, published, arguments.seed, measures)), "Report")
 
 
 def _evaluate_marks(arguments: argparse.Namespace) -> None:
-    from mmcamo.console import console, say
-    from mmcamo.scoring.marks import marks_table, score_marks
+    from mmcamo.support.console import console, say
+    from mmcamo.survey.trust import marks_table, score_marks
 
     for name in ("table", "curves", "report", "measures", "published", "published_rows"):
         if getattr(arguments, name):
@@ -141,19 +141,19 @@ def _evaluate_marks(arguments: argparse.Namespace) -> None:
 
 def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[Path, "OutputFile"]:
     """Refuses, before the work, whatever may not be written."""
-    from mmcamo.outputs import OutputFile
+    from mmcamo.scoring.reports.tables import TABLE_SUFFIXES
     from mmcamo.scoring.results import looks_like_old_scores
-    from mmcamo.scoring.tables import TABLE_SUFFIXES
+    from mmcamo.support.outputs import OutputFile
 
     for path in arguments.table:
         if path.suffix.lower() not in TABLE_SUFFIXES:
             raise UserError(f"cannot save a table as {path}", "End its name in .tex, .md or .csv.")
     if arguments.curves:
-        from mmcamo.scoring.curves import check_figure_name
+        from mmcamo.scoring.reports.curves import check_figure_name
 
         check_figure_name(arguments.curves)
     if arguments.report:
-        from mmcamo.scoring.report import check_report
+        from mmcamo.scoring.reports.report import check_report
 
         check_report(arguments.report, inputs)
     paths = [
@@ -178,11 +178,11 @@ def _save(
 
 def figure(arguments: argparse.Namespace) -> None:
     """Draw photo, truth and each method side by side."""
-    from mmcamo.console import say
-    from mmcamo.outputs import OutputFile
-    from mmcamo.scoring import side_by_side
-    from mmcamo.scoring.curves import check_figure_name
     from mmcamo.scoring.evaluate import pair_with_truth
+    from mmcamo.scoring.reports import side_by_side
+    from mmcamo.scoring.reports.curves import check_figure_name
+    from mmcamo.support.console import say
+    from mmcamo.support.outputs import OutputFile
 
     check_figure_name(arguments.out)
     if len(arguments.names or ()) > _MOST_ROWS:

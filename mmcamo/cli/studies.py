@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmcamo.cli.arguments import Commands, add_command, whole_number
 from mmcamo.cli.runs import add_run_options, add_training_options, options_from
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 TABLES = (
     "dpsnet-1",
@@ -46,13 +46,13 @@ def _seeds(arguments: argparse.Namespace) -> list[int]:
 
 def reproduce(arguments: argparse.Namespace) -> None:
     """Train and test the rows of a paper's table, or your own configs, and print them beside the published figures."""
-    from mmcamo.console import console, say
-    from mmcamo.experiments import reproduce as studies
-    from mmcamo.scoring.field_table import FieldTable
-    from mmcamo.scoring.published import compare_with_published, published_rows
-    from mmcamo.scoring.report import check_report, write_report
+    from mmcamo.scoring.measures.statistics import interval_tables
+    from mmcamo.scoring.reports.field_table import FieldTable
+    from mmcamo.scoring.reports.published import compare_with_published, published_rows
+    from mmcamo.scoring.reports.report import check_report, write_report
     from mmcamo.scoring.results import summaries
-    from mmcamo.scoring.statistics import interval_tables
+    from mmcamo.studies import reproduce as studies
+    from mmcamo.support.console import console, say
 
     arguments.config, arguments.work_dir = Path(), arguments.work_dir or Path("work_dirs", "reproduce")
     names, seeds = arguments.table, _seeds(arguments)

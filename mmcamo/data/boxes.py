@@ -9,14 +9,14 @@ from mmcamo.data.folders import Folder, Places
 from mmcamo.data.formats import labelme, yolo
 from mmcamo.data.formats.coco import as_id, read_json
 from mmcamo.data.formats.outlines import Extent, Size, as_number, extent_of
-from mmcamo.data.images import Header, plain_name, read_header
+from mmcamo.data.images.photos import Header, plain_name, read_header
 from mmcamo.data.inventory import Inventory, take_inventory
 from mmcamo.data.naming import names_below_root
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.partners import PhotoIndex, pair_folders
 from mmcamo.data.settings import settings_for
 from mmcamo.data.trees import starting_point, trees_for
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 LEAST_CONFIDENCE = 0.2  # MegaDetector's own advice for its version 5
 _REMEDY = "Mend the file, or export the boxes again."

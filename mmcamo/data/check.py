@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from mmcamo.console import track
 from mmcamo.data import rle
 from mmcamo.data.copies import find_copies, perceptual_hash
-from mmcamo.data.drawing import overlay, sheet, thumbnail
-from mmcamo.data.images import read_image
+from mmcamo.data.images.drawing import overlay, sheet, thumbnail
+from mmcamo.data.images.photos import read_image
+from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.resizing import resize_labels
 from mmcamo.data.selection import Selection, select_for_training
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
-from mmcamo.errors import UserError
-from mmcamo.parallel import in_threads
+from mmcamo.support.console import track
+from mmcamo.support.errors import UserError
+from mmcamo.support.parallel import in_threads
 
 
 def check(root: Path, options: DatasetOptions, instances: bool = False) -> tuple[dict[str, Any], Selection]:

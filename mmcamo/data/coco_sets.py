@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 from mmcamo.data import words
 from mmcamo.data.folders import MASK_ROLES, Folder, Parts, Places
 from mmcamo.data.formats.coco import read_coco
-from mmcamo.data.images import plain_name
+from mmcamo.data.images.photos import plain_name
 from mmcamo.data.inventory import is_non_camouflaged
 from mmcamo.data.listing import common_start, shared_start
 from mmcamo.data.naming import Found, names_below_root
 from mmcamo.data.partners import PhotoIndex
 from mmcamo.data.sets import ImageSet, Sample
-from mmcamo.errors import UserError, first_few
+from mmcamo.support.errors import UserError, first_few
 
 
 def coco_set(

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
+from mmcamo.data.images.resizing import resize_photo
 from mmcamo.data.options import ValueRange
-from mmcamo.data.resizing import resize_photo
 
 _BAND = 16
 _LEAST_SIMILARITY = 0.85

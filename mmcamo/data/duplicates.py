@@ -8,7 +8,7 @@ from pathlib import Path
 from mmcamo.data.fingerprints import file_hash
 from mmcamo.data.formats.coco import read_coco
 from mmcamo.data.sets import ImageSet, Sample, class_key
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 class Identities:

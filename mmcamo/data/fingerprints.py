@@ -4,8 +4,8 @@ import hashlib
 from functools import lru_cache
 from pathlib import Path
 
-from mmcamo.data.images import open_picture
-from mmcamo.errors import UserError
+from mmcamo.data.images.photos import open_picture
+from mmcamo.support.errors import UserError
 
 
 def file_version(path: Path) -> tuple[Path, int, int, int, int]:

@@ -14,7 +14,7 @@ from mmcamo.data.formats.mask_facts import mask_facts
 from mmcamo.data.formats.mask_files import load_mask
 from mmcamo.data.pairing import Named, NameIndex
 from mmcamo.data.sets import Split, benchmark_named
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 Parts = tuple[str, ...]
 MASK_ROLES = ("masks", "instance masks")

@@ -5,18 +5,18 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mmcamo.console import track
 from mmcamo.data.fingerprints import file_version
 from mmcamo.data.formats import mask_memory
 from mmcamo.data.formats.mask_facts import MaskFacts, mask_facts
 from mmcamo.data.formats.mask_forms import decide_forms, tells_instances
 from mmcamo.data.formats.outlines import LONGEST_OUTLINE, CocoShape, overreach
-from mmcamo.data.images import Header, read_header, read_image
+from mmcamo.data.images.photos import Header, read_header, read_image
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.orientation import mask_evidence, orient, outline_evidence, unlikeness
 from mmcamo.data.sets import ImageSet, Sample, summed_up
-from mmcamo.errors import UserError, counted
-from mmcamo.parallel import in_threads
+from mmcamo.support.console import track
+from mmcamo.support.errors import UserError, counted
+from mmcamo.support.parallel import in_threads
 
 MOST_UNLIKE = 1.25
 MOST_OVERREACH = 0.2

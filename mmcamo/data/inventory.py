@@ -12,10 +12,10 @@ from mmcamo.data import words
 from mmcamo.data.fingerprints import file_version
 from mmcamo.data.folders import Folder, Parts, Tree, absolute, read_roles
 from mmcamo.data.formats import coco, labelme, others, yolo
-from mmcamo.data.images import plain_name
+from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import is_hidden, is_picture, walk
-from mmcamo.errors import UserError
-from mmcamo.outputs import Records
+from mmcamo.support.errors import UserError
+from mmcamo.support.outputs import Records
 
 # Each reason reads on from "3 files are not used: ".
 HIDDEN = "hidden or system files"

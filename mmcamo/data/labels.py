@@ -9,9 +9,9 @@ from mmcamo.data import rle
 from mmcamo.data.formats import mask_memory
 from mmcamo.data.formats.mask_forms import IGNORE, instance_ids, object_labels
 from mmcamo.data.formats.outlines import Size
-from mmcamo.data.images import Header, read_header, turn
+from mmcamo.data.images.photos import Header, read_header, turn
 from mmcamo.data.sets import Sample
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 class Instance(NamedTuple):

@@ -19,7 +19,7 @@ from mmcamo.data.partners import PhotoIndex, pair_folders
 from mmcamo.data.sets import ImageSet
 from mmcamo.data.settings import FILE_NAME, Setting, settings_for
 from mmcamo.data.trees import starting_point, trees_for
-from mmcamo.errors import UserError, first_few
+from mmcamo.support.errors import UserError, first_few
 
 UNLABELLED = "photos without a label"
 SPARE = "labels without a photo"

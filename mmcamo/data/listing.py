@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from mmcamo.data.images import PICTURE_SUFFIXES, plain_name
-from mmcamo.outputs import Records
+from mmcamo.data.images.photos import PICTURE_SUFFIXES, plain_name
+from mmcamo.support.outputs import Records
 
 _SYSTEM_NAMES = ("__MACOSX", "@eaDir", "lost+found", "System Volume Information", "$RECYCLE.BIN", "Thumbs.db")
 

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from mmcamo.errors import UserError
-from mmcamo.files import digest
+from mmcamo.support.errors import UserError
+from mmcamo.support.files import digest
 
 MARKS = ("yes", "no", "fix")  # "fix" says that something is there, but that its outline is wrong
 

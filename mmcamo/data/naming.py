@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mmcamo.data import words
 from mmcamo.data.folders import Folder, Parts, Places
-from mmcamo.data.images import plain_name
+from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import common_start
 from mmcamo.data.sequences import is_sequence, with_sequences
 from mmcamo.data.sets import ImageSet, Sample, benchmark_named

@@ -10,8 +10,8 @@ from mmcamo.data.formats.outlines import Outlines
 from mmcamo.data.labels import read_labels
 from mmcamo.data.marks import read_marks
 from mmcamo.data.sets import ImageSet, Sample
-from mmcamo.errors import UserError, counted
-from mmcamo.parallel import in_threads
+from mmcamo.support.errors import UserError, counted
+from mmcamo.support.parallel import in_threads
 
 
 def negative_set(tables: Sequence[Path], labelled: Sequence[Sample]) -> ImageSet:

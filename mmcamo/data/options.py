@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 ValueRange = tuple[float, float]  # the values of a deep photo that show as black and as white
 

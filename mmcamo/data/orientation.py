@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from mmcamo.data.formats.outlines import Size, overreach
-from mmcamo.data.images import Header, read_image
+from mmcamo.data.images.photos import Header, read_image
+from mmcamo.data.images.resizing import fitted_shape, resize_labels, resize_photo
 from mmcamo.data.labels import read_labels
-from mmcamo.data.resizing import fitted_shape, resize_labels, resize_photo
 from mmcamo.data.sets import Sample
-from mmcamo.errors import UserError, counted
-from mmcamo.parallel import in_threads
+from mmcamo.support.errors import UserError, counted
+from mmcamo.support.parallel import in_threads
 
 _MOST_COMPARED = 40
 _CLEAR_LEAD = 0.3

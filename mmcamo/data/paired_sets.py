@@ -14,7 +14,7 @@ from mmcamo.data.naming import Found, names_below_root
 from mmcamo.data.pairing import doubled_names
 from mmcamo.data.partners import Pair
 from mmcamo.data.sets import ImageSet, Kind, Sample, Split, benchmark_named, summed_up
-from mmcamo.errors import UserError, counted
+from mmcamo.support.errors import UserError, counted
 
 _Entry = tuple[Folder, Path, Path | None]  # a photo's folder, the photo and its label
 

@@ -11,7 +11,7 @@ from mmcamo.data.folders import MASK_ROLES, Folder
 from mmcamo.data.listing import shared_start
 from mmcamo.data.pairing import Named, label_spellings, match_names, photo_spellings, split_one_folder
 from mmcamo.data.sets import Kind
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 _FEW = 32
 _SAY_WHICH = "Say which with --images and --labels, or move one of them out of the dataset."

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmcamo.data.images import write_picture
+from mmcamo.data.images.photos import write_picture
 
 
 def generate_scene(

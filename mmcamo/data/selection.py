@@ -18,9 +18,9 @@ from mmcamo.data.naming import with_distinct_names
 from mmcamo.data.negatives import negative_set
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.sets import ImageSet, Sample, Split, photo_hashes
-from mmcamo.errors import UserError, counted, first_few
-from mmcamo.outputs import Records
-from mmcamo.parallel import in_threads
+from mmcamo.support.errors import UserError, counted, first_few
+from mmcamo.support.outputs import Records
+from mmcamo.support.parallel import in_threads
 
 _FOR_INSTANCES = ("COCO", "LabelMe", "YOLO", "instance masks", "masks")
 _FOR_MASKS = ("masks", "COCO", "LabelMe", "YOLO", "instance masks")

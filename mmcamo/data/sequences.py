@@ -12,9 +12,9 @@ import numpy as np
 
 from mmcamo.data import words
 from mmcamo.data.fingerprints import file_hash, file_version
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.data.sets import Sample
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 _LEAST_LIKENESS = 0.8
 

@@ -8,10 +8,10 @@ from typing import Literal
 from mmcamo.data.fingerprints import file_hash, pixel_hash
 from mmcamo.data.formats.mask_forms import MaskForm
 from mmcamo.data.formats.outlines import Outlines
-from mmcamo.data.images import plain_name
+from mmcamo.data.images.photos import plain_name
 from mmcamo.data.options import DatasetOptions as DatasetOptions
 from mmcamo.data.options import ValueRange
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 Split = Literal["train", "val", "test"]
 # "parts" are plain masks whose connected parts count as instances. "negatives" are photos known to hold nothing.

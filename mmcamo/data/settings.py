@@ -11,7 +11,7 @@ from mmcamo.data.folders import absolute
 from mmcamo.data.listing import walk
 from mmcamo.data.options import OPTION_NAMES, PATH_OPTIONS, DatasetOptions
 from mmcamo.data.sets import ImageSet, Split
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 FILE_NAME = "mmcamo.toml"
 _FOR_ALL_SETS = ("non_camouflaged", "negatives", "val_share", "val_seed")

@@ -7,7 +7,7 @@ from mmcamo.data import words
 from mmcamo.data.folders import Tree, absolute
 from mmcamo.data.listing import common_start
 from mmcamo.data.options import DatasetOptions
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 def starting_point(root: Path, options: DatasetOptions) -> tuple[Path, DatasetOptions]:

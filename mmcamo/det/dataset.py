@@ -5,7 +5,7 @@ from typing import Any
 
 from mmdet.registry import DATASETS
 
-from mmcamo.data.drawing import COLOURS
+from mmcamo.data.images.drawing import COLOURS
 from mmcamo.data.sets import class_names
 from mmcamo.loading import Results, SetsDataset
 

@@ -10,16 +10,16 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
 from mmcamo.data import rle
-from mmcamo.data.drawing import comparison
-from mmcamo.data.images import encode_picture, read_image
+from mmcamo.data.images.drawing import comparison
+from mmcamo.data.images.photos import encode_picture, read_image
+from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_instances
-from mmcamo.data.resizing import resize_labels
-from mmcamo.outputs import Outputs
-from mmcamo.scoring.classes import match_classes
-from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class, coco_results
-from mmcamo.scoring.measure_names import AP_MEASURES
+from mmcamo.scoring.measures.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class, coco_results
+from mmcamo.scoring.measures.names import AP_MEASURES
 from mmcamo.scoring.results import flat_scores
-from mmcamo.scoring.tested import Tested, tested_list
+from mmcamo.scoring.saved.classes import match_classes
+from mmcamo.scoring.saved.tested import Tested, tested_list
+from mmcamo.support.outputs import Outputs
 
 
 @dataclass

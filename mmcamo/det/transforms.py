@@ -7,8 +7,8 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures.mask import BitmapMasks
 
 from mmcamo.data import rle
+from mmcamo.data.images.resizing import fit_photo, resize_labels
 from mmcamo.data.labels import read_instances
-from mmcamo.data.resizing import fit_photo, resize_labels
 from mmcamo.loading import Results
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from mmcamo.data.resizing import fit_photo, resize_labels
+from mmcamo.data.images.resizing import fit_photo, resize_labels
 from mmcamo.det.transforms import set_masks
 from mmcamo.loading import Results
 from mmcamo.nn.views import photo_seed

@@ -7,14 +7,14 @@ from typing import Any
 from mmengine.registry import DATASETS
 
 from mmcamo.data.fingerprints import file_hash, pixel_hash
-from mmcamo.engine.configs import build_part
-from mmcamo.engine.data import RunData, fingerprints, inner_datasets, our_datasets
-from mmcamo.errors import UserError
+from mmcamo.engine.planning.configs import build_part
+from mmcamo.engine.planning.data import RunData, fingerprints, inner_datasets, our_datasets
 from mmcamo.model.file import SavedModel
 from mmcamo.model.spec import ModelSpec
 from mmcamo.model.warm_start import WarmStart
-from mmcamo.parallel import in_threads
 from mmcamo.stack.config_tree import unscoped_type
+from mmcamo.support.errors import UserError
+from mmcamo.support.parallel import in_threads
 from mmcamo.tasks import Task
 
 Node = dict[str, Any]

@@ -11,11 +11,11 @@ from mmengine.dist import barrier, is_main_process
 from mmengine.registry import METRICS
 
 from mmcamo.data.sets import ImageSet
-from mmcamo.engine.configs import registered_class
-from mmcamo.errors import UserError
-from mmcamo.outputs import Outputs
-from mmcamo.scoring.tested import planned_comparisons, planned_predictions
+from mmcamo.engine.planning.configs import registered_class
+from mmcamo.scoring.saved.tested import planned_comparisons, planned_predictions
 from mmcamo.stack.config_tree import nodes
+from mmcamo.support.errors import UserError
+from mmcamo.support.outputs import Outputs
 from mmcamo.tasks import Task
 
 Node = dict[str, Any]

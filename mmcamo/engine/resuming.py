@@ -7,16 +7,16 @@ from typing import Any
 
 from mmengine import Config
 
-from mmcamo.console import say
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.sets import photo_hashes
-from mmcamo.engine.data import RunData, samples_of
-from mmcamo.engine.options import Options
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.engine.planning.data import RunData, samples_of
+from mmcamo.engine.planning.options import Options
 from mmcamo.model.file import SavedModel, model_in, read_checkpoint
-from mmcamo.parallel import in_threads
 from mmcamo.stack.checkpoints import saved_steps
 from mmcamo.stack.plain_values import plain
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError, counted, first_few
+from mmcamo.support.parallel import in_threads
 
 _ELSEWHERE = "Choose another folder with --work-dir"
 _REMEMBERED = ("data", "size", "batch_size", "seed", "amp", "save_best", "tensorboard")

@@ -17,18 +17,18 @@ from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from mmcamo.console import say
-from mmcamo.engine.curves import History
-from mmcamo.engine.data import RunData
-from mmcamo.engine.hooks import ProgressHook
+from mmcamo.engine.hooks.curves import History
+from mmcamo.engine.hooks.steps import ProgressHook
 from mmcamo.engine.loop import StepLoop
-from mmcamo.errors import UserError
+from mmcamo.engine.planning.data import RunData
 from mmcamo.model.file import read_checkpoint
 from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.precision import autocast
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import as_text
 from mmcamo.stack.user_modules import describe_error
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError
 from mmcamo.tasks import task_for_scope
 
 _run_numbers = itertools.count(1)

@@ -12,26 +12,26 @@ import torch
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmcamo.console import say
 from mmcamo.engine import results
-from mmcamo.engine.configs import input_size, load_config, set_size
-from mmcamo.engine.curves import numbers_in
-from mmcamo.engine.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
-from mmcamo.engine.hardware import Hardware, hardware_settings, start_hardware
-from mmcamo.engine.options import Options
+from mmcamo.engine.hooks.curves import numbers_in
 from mmcamo.engine.photos_seen import notes_for_testing
+from mmcamo.engine.planning.configs import input_size, load_config, set_size
+from mmcamo.engine.planning.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
+from mmcamo.engine.planning.hardware import Hardware, hardware_settings, start_hardware
+from mmcamo.engine.planning.options import Options
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
 from mmcamo.engine.work_folder import add_scores_to_card
-from mmcamo.errors import UserError
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.nn.precision import mixed_type
-from mmcamo.outputs import OutputFile, Outputs
-from mmcamo.scoring.classes import match_classes
-from mmcamo.scoring.report import check_report, write_report
+from mmcamo.scoring.reports.report import check_report, write_report
 from mmcamo.scoring.results import Scores, looks_like_old_scores
+from mmcamo.scoring.saved.classes import match_classes
 from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError
+from mmcamo.support.outputs import OutputFile, Outputs
 from mmcamo.tasks import Task, task_for_scope
 
 Metrics = dict[str, dict[str, Any]]  # by set, then by measure

@@ -6,19 +6,24 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
-from mmcamo.console import say
 from mmcamo.engine import results, resuming
-from mmcamo.engine.curves import CurvesHook, History
-from mmcamo.engine.hooks import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
-from mmcamo.engine.options import Options
-from mmcamo.engine.plan import TrainingPlan, plan_training
+from mmcamo.engine.hooks.curves import CurvesHook, History
+from mmcamo.engine.hooks.steps import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
+from mmcamo.engine.hooks.watched_scores import (
+    WatchedScoresHook,
+    best_checkpoints,
+    refuse_unsound_watching,
+    watched_scores,
+)
+from mmcamo.engine.planning.options import Options
+from mmcamo.engine.planning.plan import TrainingPlan, plan_training
+from mmcamo.engine.planning.training_config import resolved_config, runner_config
+from mmcamo.engine.planning.training_spec import planned_spec
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, parameter_count, say_data, say_model
-from mmcamo.engine.training_config import resolved_config, runner_config
-from mmcamo.engine.training_spec import planned_spec
-from mmcamo.engine.watched_scores import WatchedScoresHook, best_checkpoints, refuse_unsound_watching, watched_scores
 from mmcamo.engine.work_folder import WorkFolder
 from mmcamo.model.spec import ModelSpec
-from mmcamo.outputs import Outputs
+from mmcamo.support.console import say
+from mmcamo.support.outputs import Outputs
 
 
 def train(options: Options, same_run_only: bool = False) -> Path:

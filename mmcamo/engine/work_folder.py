@@ -8,15 +8,15 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmcamo.console import say
-from mmcamo.engine import curves
-from mmcamo.engine.plan import TrainingPlan
+from mmcamo.engine.hooks import curves
+from mmcamo.engine.planning.plan import TrainingPlan
 from mmcamo.model.card import CARD, Scores, card_text
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_checkpoint, save_model
 from mmcamo.model.spec import ModelSpec
-from mmcamo.outputs import Outputs
 from mmcamo.stack.config_text import as_text
+from mmcamo.support.console import say
+from mmcamo.support.outputs import Outputs
 
 KIND = "training run"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags
 
-from mmcamo.data.images import encode_picture, open_picture
-from mmcamo.outputs import Outputs
+from mmcamo.data.images.photos import encode_picture, open_picture
+from mmcamo.support.outputs import Outputs
 
 COPY_SUFFIXES = (".jpg", ".png")
 

@@ -11,14 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmcamo.data.drawing import COLOURS, overlay, sheet, thumbnail
-from mmcamo.data.images import encode_picture, read_image
+from mmcamo.data.images.drawing import COLOURS, overlay, sheet, thumbnail
+from mmcamo.data.images.photos import encode_picture, read_image
 from mmcamo.data.options import ValueRange
 from mmcamo.model.file import read_model
 from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.layers import resize, to_maps, to_tokens
-from mmcamo.outputs import Outputs
+from mmcamo.support.outputs import Outputs
 from mmcamo.tasks.networks import as_tensors
 from mmcamo.tasks.preprocessing import Prepared, batched
 

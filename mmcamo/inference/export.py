@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mmcamo.data.images import read_image
-from mmcamo.data.resizing import resize_photo
+from mmcamo.data.images.photos import read_image
+from mmcamo.data.images.resizing import resize_photo
 from mmcamo.data.scenes import generate_scene
-from mmcamo.errors import UserError
 from mmcamo.inference.backends import EXPORT_FORMATS, export_format
 from mmcamo.model.file import read_model
 from mmcamo.model.names import ModelName
-from mmcamo.outputs import OutputFile
+from mmcamo.support.errors import UserError
+from mmcamo.support.outputs import OutputFile
 from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 

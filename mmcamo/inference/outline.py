@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcamo.console import track
 from mmcamo.data.boxes import Box, BoxedPhoto
-from mmcamo.data.images import encode_picture, read_image
-from mmcamo.errors import UserError, WriteError
+from mmcamo.data.images.photos import encode_picture, read_image
 from mmcamo.inference.copies import COPY_SUFFIXES, copy_photo
 from mmcamo.inference.predictor import Predictor
-from mmcamo.outputs import DATASET, Outputs
+from mmcamo.support.console import track
+from mmcamo.support.errors import UserError, WriteError
+from mmcamo.support.outputs import DATASET, Outputs
 
 MARGIN = 0.15  # of a box's sides: the surroundings that the model is shown with it
 THRESHOLD = 0.35  # below the usual half, since the box says that something is there

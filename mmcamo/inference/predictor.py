@@ -10,14 +10,14 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from PIL import Image
 
-from mmcamo.data.images import from_memory, read_image
+from mmcamo.data.images.photos import from_memory, read_image
 from mmcamo.data.options import ValueRange, as_range
-from mmcamo.errors import UserError
 from mmcamo.inference.backends import open_backend
 from mmcamo.inference.result import Found, Result
 from mmcamo.inference.tiles import tiled
 from mmcamo.model.names import ModelName
 from mmcamo.model.parts import import_parts
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.base import Outputs, Prediction
 from mmcamo.tasks.preprocessing import Prepared, batched
 

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.drawing import COLOURS, Colour, caption, paint, thumbnail
-from mmcamo.data.images import encode_picture, write_picture
-from mmcamo.data.resizing import resize_labels
-from mmcamo.errors import UserError
+from mmcamo.data.images.drawing import COLOURS, Colour, caption, paint, thumbnail
+from mmcamo.data.images.photos import encode_picture, write_picture
+from mmcamo.data.images.resizing import resize_labels
 from mmcamo.inference import counting
+from mmcamo.support.errors import UserError
 
 _MOST_CAPTIONS = 30
 

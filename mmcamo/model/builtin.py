@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from safetensors import safe_open
 
-from mmcamo.console import say
-from mmcamo.errors import UserError, first_line
-from mmcamo.files import replacing, sha256_of
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.telemetry import turn_off_hub_reports
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError, first_line
+from mmcamo.support.files import replacing, sha256_of
 
 if TYPE_CHECKING:  # a compiled model starts without PyTorch
     from torch import Tensor

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mmcamo.errors import counted
 from mmcamo.model.pipeline import names_of
 from mmcamo.model.spec import ModelSpec
-from mmcamo.scoring.measure_names import AP_MEASURES, MEASURES
-from mmcamo.scoring.tables import markdown_text
+from mmcamo.scoring.measures.names import AP_MEASURES, MEASURES
+from mmcamo.scoring.reports.tables import markdown_text
+from mmcamo.support.errors import counted
 
 CARD = "model-card.md"
 

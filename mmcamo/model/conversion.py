@@ -5,11 +5,11 @@ from pathlib import Path
 from mmengine import Config
 
 from mmcamo.det.dcnet.convert import convert_weights
-from mmcamo.errors import UserError
-from mmcamo.files import configs_folder
 from mmcamo.model.file import read_checkpoint, save_model, weights_in
 from mmcamo.model.spec import ModelSpec
-from mmcamo.outputs import OutputFile
+from mmcamo.support.errors import UserError
+from mmcamo.support.files import configs_folder
+from mmcamo.support.outputs import OutputFile
 
 
 def convert(source: Path, target: Path) -> None:

@@ -12,14 +12,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mmcamo.errors import UserError, first_few
-from mmcamo.files import replacing
 from mmcamo.model import builtin
 from mmcamo.model.names import ModelName, is_built_in
 from mmcamo.model.size_limit import SizeLimit, TooLarge
 from mmcamo.model.spec import ModelSpec
 from mmcamo.model.vetting import UnknownPart, UnsafePart, vet
 from mmcamo.stack.plain_values import plain
+from mmcamo.support.errors import UserError, first_few
+from mmcamo.support.files import replacing
 
 KEY = "mmcamo"  # under which a file keeps its spec
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 from mmcamo.tasks import TASKS
 
 FORMAT = 2

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmcamo.errors import UserError
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.migrations import FORMAT, migrate
 from mmcamo.model.pipeline import Step, names_of, photo_steps, pipeline_of, with_photo_steps
 from mmcamo.model.vetting import PIPELINE_STEPS, UnknownPart, UnsafePart, is_small_and_plain, vet
 from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
 from mmcamo.stack.plain_values import plain
+from mmcamo.support.errors import UserError
 from mmcamo.tasks import Task, task_for_scope
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
 

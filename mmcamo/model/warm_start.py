@@ -5,11 +5,11 @@ from typing import Any
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
-from mmcamo.console import say
-from mmcamo.errors import UserError, first_few
 from mmcamo.model.file import fits, read_model
 from mmcamo.model.names import ModelName
 from mmcamo.stack.config_tree import nodes
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError, first_few
 
 
 class WarmStart:

@@ -11,11 +11,11 @@ from mmengine.registry import MODELS
 from timm.layers import PatchEmbed
 from torch import Tensor, nn
 
-from mmcamo.errors import UserError, first_line
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
 from mmcamo.stack.autocast import autocast_type
 from mmcamo.stack.telemetry import turn_off_hub_reports
+from mmcamo.support.errors import UserError, first_line
 
 
 def _whole_patch_size(network: nn.Module) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmcamo.files import cache_folder
+from mmcamo.support.files import cache_folder
 
 SUFFIX = ".features.npy"
 

@@ -9,9 +9,9 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mmcamo.console import say
 from mmcamo.nn.feature_cache import FeatureCache, default_folder, folder_size
 from mmcamo.nn.frozen_vit import FrozenViT
+from mmcamo.support.console import say
 
 GB = 10**9
 

@@ -2,9 +2,9 @@
 
 import torch
 
-from mmcamo.console import say
-from mmcamo.errors import UserError
 from mmcamo.stack.processors import cpu_has_bfloat16, nvidia_gpus
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError
 
 TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 

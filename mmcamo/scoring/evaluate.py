@@ -7,13 +7,13 @@ from pathlib import Path
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import open_truth, select_truth
 from mmcamo.data.sets import ImageSet
-from mmcamo.errors import UserError, first_few
-from mmcamo.scoring.predictions import Predictions, images_to_score, place
-from mmcamo.scoring.result_files import NotResults, ResultFile
 from mmcamo.scoring.results import Results, Scores
-from mmcamo.scoring.saved_instances import score_instances
-from mmcamo.scoring.saved_maps import refuse_mixed_maps, score_maps
-from mmcamo.scoring.sources import MapFolder, SavedPredictions, Source
+from mmcamo.scoring.saved.instances import score_instances
+from mmcamo.scoring.saved.maps import refuse_mixed_maps, score_maps
+from mmcamo.scoring.saved.predictions import Predictions, images_to_score, place
+from mmcamo.scoring.saved.result_files import NotResults, ResultFile
+from mmcamo.scoring.saved.sources import MapFolder, SavedPredictions, Source
+from mmcamo.support.errors import UserError, first_few
 
 
 @dataclass

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmcamo.scoring.coco_ap import InstanceScores
-from mmcamo.scoring.set_scores import SetScores, Summary
+from mmcamo.scoring.measures.coco_ap import InstanceScores
+from mmcamo.scoring.measures.set_scores import SetScores, Summary
 
 Scores = SetScores | InstanceScores
 Results = dict[str, dict[str, Scores]]  # by method, then by set

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from mmcamo.errors import UserError, counted, first_few
-from mmcamo.scoring.measures import MapScore, score_map, stretched
-from mmcamo.scoring.set_scores import Case, SetScores, Summary
+from mmcamo.scoring.measures.map_scores import MapScore, score_map, stretched
+from mmcamo.scoring.measures.set_scores import Case, SetScores, Summary
+from mmcamo.support.errors import UserError, counted, first_few
 
 _SHAPES = "Give one map as (H, W), or a batch as (N, H, W), (N, 1, H, W) or a list of maps."
 _LARGEST_ID = 48

@@ -8,16 +8,16 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 from mmseg.registry import METRICS
 
-from mmcamo.data.drawing import comparison
-from mmcamo.data.images import encode_picture, read_image
+from mmcamo.data.images.drawing import comparison
+from mmcamo.data.images.photos import encode_picture, read_image
 from mmcamo.nn.layers import resize
-from mmcamo.outputs import Outputs
-from mmcamo.scoring.measure_names import MEASURES
-from mmcamo.scoring.measures import MapScore, score_map, stretched
+from mmcamo.scoring.measures.map_scores import MapScore, score_map, stretched
+from mmcamo.scoring.measures.names import MEASURES
+from mmcamo.scoring.measures.set_scores import Case, SetScores
 from mmcamo.scoring.results import flat_scores
-from mmcamo.scoring.set_scores import Case, SetScores
-from mmcamo.scoring.tested import SavedMap, Tested, encode_map, tested_list
+from mmcamo.scoring.saved.tested import SavedMap, Tested, encode_map, tested_list
 from mmcamo.seg.segmentor import object_probabilities
+from mmcamo.support.outputs import Outputs
 
 
 @METRICS.register_module()

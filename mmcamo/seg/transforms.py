@@ -7,8 +7,8 @@ from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
+from mmcamo.data.images.resizing import resize_labels, resize_photo
 from mmcamo.data.labels import read_labels
-from mmcamo.data.resizing import resize_labels, resize_photo
 from mmcamo.data.sets import Sample
 from mmcamo.loading import Results
 

@@ -14,11 +14,11 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mmcamo.errors import UserError
-from mmcamo.files import replacing
-from mmcamo.outputs import Outputs
 from mmcamo.stack.config_tree import nodes
 from mmcamo.stack.plain_values import plain
+from mmcamo.support.errors import UserError
+from mmcamo.support.files import replacing
+from mmcamo.support.outputs import Outputs
 
 
 def saved_steps(folder: Path, template: str) -> list[Path]:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import NoReturn
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 _EXTENSION = "mmcv._ext"
 

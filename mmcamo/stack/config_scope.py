@@ -7,7 +7,7 @@ This can go when mmengine lets a plugin declare its configs.
 
 from mmengine.config import Config
 
-from mmcamo.files import configs_folder
+from mmcamo.support.files import configs_folder
 
 _PREFIX = "mmcamo::"
 _stock_lookup = Config._get_cfg_path

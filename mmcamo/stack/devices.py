@@ -10,7 +10,7 @@ import torch
 from mmengine.device import utils
 from mmengine.dist import init_dist, is_distributed
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 def use_device(device: torch.device, launcher: str, dist_cfg: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 def import_user_modules(names: Iterable[str], folders: Iterable[Path] = ()) -> None:

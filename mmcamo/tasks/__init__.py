@@ -1,6 +1,6 @@
 """The two tasks. A command chooses one once, and then asks it instead of asking which it is."""
 
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.base import Task
 from mmcamo.tasks.instances import InstanceTask
 from mmcamo.tasks.masks import MaskTask

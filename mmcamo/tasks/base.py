@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mmcamo.errors import UserError
 from mmcamo.stack.config_tree import nodes, unscoped_type
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec, normalise_and_pad
 
 if TYPE_CHECKING:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmcamo.data.drawing import COLOURS
+from mmcamo.data.images.drawing import COLOURS
+from mmcamo.data.images.resizing import fit_photo
 from mmcamo.data.labels import count_instances
-from mmcamo.data.resizing import fit_photo
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, class_names
-from mmcamo.errors import UserError
-from mmcamo.parallel import in_threads
 from mmcamo.stack.config_tree import unscoped_type
+from mmcamo.support.errors import UserError
+from mmcamo.support.parallel import in_threads
 from mmcamo.tasks.base import Agreement, ModelConfig, Outputs, Prediction, Task
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from mmcamo.data.resizing import resize_photo
-from mmcamo.errors import UserError
+from mmcamo.data.images.resizing import resize_photo
 from mmcamo.stack.config_tree import nodes, unscoped_type
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.base import Agreement, ModelConfig, Outputs, Prediction, Task
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import torch
 from helpers import REPOSITORY, mmcamo, read
 
-from mmcamo.benchmark import run
-from mmcamo.benchmark.comparisons import load_comparisons
+from mmcamo.studies.benchmark import run
+from mmcamo.studies.benchmark.comparisons import load_comparisons
 
 
 def test_benchmark_measures_on_the_chosen_gpu(monkeypatch):

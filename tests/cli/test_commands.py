@@ -5,8 +5,8 @@ import yaml
 from helpers import CONFIGS, REPOSITORY, TINY, mmcamo, read
 
 from mmcamo.cli import studies
-from mmcamo.engine.configs import find_config
-from mmcamo.experiments.reproduce import STUDIES
+from mmcamo.engine.planning.configs import find_config
+from mmcamo.studies.reproduce import STUDIES
 
 
 def test_config_names_are_unique_and_indexed():

@@ -10,7 +10,7 @@ from mmengine.evaluator import Evaluator
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from mmcamo import Predictor
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.model.file import read_model, save_model
 from mmcamo.model.parts import import_parts
 from mmcamo.tasks.networks import as_tensors, run_network

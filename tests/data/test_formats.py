@@ -17,7 +17,7 @@ from mmcamo.data.labels import count_instances, read_instances, read_labels
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import class_names
-from mmcamo.files import digest
+from mmcamo.support.files import digest
 
 CORNERS = [[8, 8], [23, 8], [23, 31], [8, 31]]
 BOX = np.zeros((48, 64), bool)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from mmcamo import UserError
-from mmcamo.data.images import from_memory, read_header, read_image
-from mmcamo.data.resizing import resize_labels, resize_photo
+from mmcamo.data.images.photos import from_memory, read_header, read_image
+from mmcamo.data.images.resizing import resize_labels, resize_photo
 
 RGB = photo()
 GREY = np.dstack([RGB[..., 0]] * 3)

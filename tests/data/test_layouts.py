@@ -14,7 +14,7 @@ from mmcamo.data.options import DatasetOptions
 from mmcamo.data.pairing import NameIndex
 from mmcamo.data.selection import select_for_testing, select_for_training, select_truth
 from mmcamo.data.sets import image_hash
-from mmcamo.outputs import Outputs
+from mmcamo.support.outputs import Outputs
 
 TRAIN, TEST = ["a", "b.1 ü", "蟹"], ["x", "y"]
 

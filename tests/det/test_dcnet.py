@@ -14,8 +14,8 @@ from mmengine.registry import DefaultScope
 from mmengine.structures import InstanceData
 
 from mmcamo.det.dcnet.flip import merge_mirrored
-from mmcamo.engine import configs
-from mmcamo.engine.optimisers import configure_optimiser
+from mmcamo.engine.planning import configs
+from mmcamo.engine.planning.optimisers import configure_optimiser
 from mmcamo.model.file import read_model, save_model
 from mmcamo.tasks import TASKS
 

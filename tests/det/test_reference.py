@@ -9,7 +9,7 @@ from helpers import mmcamo, read, shared
 from mmdet.structures import DetDataSample
 
 from mmcamo import Predictor
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.model.file import read_model, save_model
 from mmcamo.nn.fourier import camouflage_image
 

@@ -10,7 +10,7 @@ import torch
 from helpers import coco, mmcamo, own_config, photo, read, save, write
 from PIL import Image
 
-from mmcamo.engine.hooks import ProgressHook
+from mmcamo.engine.hooks.steps import ProgressHook
 
 SPY = """
 from mmengine.hooks import Hook

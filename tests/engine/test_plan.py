@@ -12,16 +12,16 @@ from helpers import CONFIGS, blob, coco, own_config, photo, save, white, write
 
 from mmcamo import UserError
 from mmcamo.data.options import DatasetOptions
-from mmcamo.engine import configs
-from mmcamo.engine.data import fingerprints, samples_of
-from mmcamo.engine.optimisers import optimiser_settings, training_type
-from mmcamo.engine.options import Options
+from mmcamo.engine.hooks.watched_scores import refuse_unsound_watching, watched_scores
 from mmcamo.engine.photos_seen import UNKNOWN_KEY, notes_for_testing
-from mmcamo.engine.plan import plan_training
+from mmcamo.engine.planning import configs
+from mmcamo.engine.planning.data import fingerprints, samples_of
+from mmcamo.engine.planning.optimisers import optimiser_settings, training_type
+from mmcamo.engine.planning.options import Options
+from mmcamo.engine.planning.plan import plan_training
+from mmcamo.engine.planning.schedule import plan_schedule
+from mmcamo.engine.planning.training_config import resolved_config, runner_config
 from mmcamo.engine.resuming import Checkpoint, keep_released_backbone
-from mmcamo.engine.schedule import plan_schedule
-from mmcamo.engine.training_config import resolved_config, runner_config
-from mmcamo.engine.watched_scores import refuse_unsound_watching, watched_scores
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.tasks import TASKS

@@ -6,7 +6,7 @@ from helpers import CONFIGS, blob, mmcamo, photo, read, save, white
 from PIL import Image
 
 from mmcamo import Predictor
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 
 PROTOCOL = ("S", "wF", "MAE", "meanE", "maxE", "adpE", "meanF", "maxF", "adpF")
 

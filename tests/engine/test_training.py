@@ -7,10 +7,10 @@ from filelock import FileLock
 from helpers import CONFIGS, TINY, mmcamo, read, tiny
 from mmengine.runner import runner
 
-from mmcamo.engine.hooks import ProgressHook
+from mmcamo.engine.hooks.steps import ProgressHook
 from mmcamo.loading import LoadPhoto
 from mmcamo.nn.precision import mixed_type, type_name
-from mmcamo.outputs import LOCK
+from mmcamo.support.outputs import LOCK
 
 EVERY_2 = ["default_hooks.checkpoint.interval=2"]
 

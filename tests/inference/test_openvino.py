@@ -10,11 +10,11 @@ import torch
 from helpers import CONFIGS, SMALL, photo, run, save
 
 from mmcamo import Predictor, UserError
-from mmcamo.engine import configs
+from mmcamo.engine.planning import configs
 from mmcamo.inference.backends import openvino_cache, openvino_compiler
 from mmcamo.model.file import SavedModel, read_model, save_model
 from mmcamo.model.spec import ModelSpec
-from mmcamo.parallel import in_threads
+from mmcamo.support.parallel import in_threads
 from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 

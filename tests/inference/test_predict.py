@@ -11,7 +11,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from mmcamo import Predictor, UserError
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.data.scenes import generate_scene
 from mmcamo.inference.tiles import tiled
 
@@ -58,7 +58,7 @@ def test_large_photos_take_their_turn_alone(dpsnet, tmp_path, monkeypatch):
         save(tmp_path / f"photos/{name}.png", SCENE.repeat(scale, 0).repeat(scale, 1))
     (tmp_path / "photos/c.png").write_bytes((tmp_path / "photos/c.png").read_bytes()[:900])
     for out, large in (("together", 10**9), ("alone", TRUTH.size)):
-        monkeypatch.setattr("mmcamo.inference.survey.photos._LARGE", large)
+        monkeypatch.setattr("mmcamo.survey.photos._LARGE", large)
         assert mmcamo("predict", dpsnet, tmp_path / "photos", "--out", tmp_path / out, "--batch-size", 1) == 1
     together, alone = (
         [(row["file"], row["area"], row["error"]) for row in rows(tmp_path / out)] for out in ("together", "alone")

@@ -13,11 +13,11 @@ from helpers import CONFIGS, mmcamo, run, shared
 from mmengine import Config
 
 from mmcamo import Predictor, Scorer
-from mmcamo.data.images import read_image
-from mmcamo.errors import UserError
+from mmcamo.data.images.photos import read_image
 from mmcamo.model import builtin
 from mmcamo.model.file import read_model
 from mmcamo.model.spec import ModelSpec
+from mmcamo.support.errors import UserError
 
 pytestmark = pytest.mark.xdist_group("builtin")
 every_model = pytest.mark.parametrize("name", builtin.NAMES)

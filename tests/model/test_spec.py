@@ -9,7 +9,7 @@ from mmengine import Config
 from mmseg.structures import SegDataSample
 
 from mmcamo import Predictor, UserError
-from mmcamo.data.resizing import resize_photo
+from mmcamo.data.images.resizing import resize_photo
 from mmcamo.model.file import save_model
 from mmcamo.model.spec import ModelSpec
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from helpers import run
 
-from mmcamo.parallel import in_threads
 from mmcamo.stack.openmp import use_one_core_in_this_thread
+from mmcamo.support.parallel import in_threads
 
 pytestmark = [pytest.mark.stack, pytest.mark.skipif(sys.platform != "linux", reason="needs the Linux loader")]
 

@@ -11,11 +11,11 @@ from pycocotools.cocoeval import COCOeval
 
 from mmcamo.data import rle
 from mmcamo.data.options import DatasetOptions
-from mmcamo.scoring.coco_ap import AP_MEASURES, InstanceScores
 from mmcamo.scoring.evaluate import pair_with_truth
-from mmcamo.scoring.measures import score_map
-from mmcamo.scoring.set_scores import Case, SetScores
-from mmcamo.scoring.statistics import interval, resampled
+from mmcamo.scoring.measures.coco_ap import AP_MEASURES, InstanceScores
+from mmcamo.scoring.measures.map_scores import score_map
+from mmcamo.scoring.measures.set_scores import Case, SetScores
+from mmcamo.scoring.measures.statistics import interval, resampled
 
 ODD = "<b>=1+1&_%"
 NAMES = [

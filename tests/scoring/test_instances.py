@@ -10,7 +10,7 @@ from PIL import Image
 from mmcamo.data import rle
 from mmcamo.data.labels import Instance
 from mmcamo.data.sets import Sample
-from mmcamo.scoring.coco_ap import Detection, ImageInstances, InstanceScores
+from mmcamo.scoring.measures.coco_ap import Detection, ImageInstances, InstanceScores
 
 SHAPE = (24, 24)
 

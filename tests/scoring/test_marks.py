@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
 from mmcamo import UserError
-from mmcamo.scoring.marks import score_marks
-from mmcamo.scoring.tables import csv_line
+from mmcamo.scoring.reports.tables import csv_line
+from mmcamo.survey.trust import score_marks
 
 
 def table(path, *rows):

@@ -8,8 +8,8 @@ from helpers import mmcamo, read, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mmcamo.scoring.measures import score_map
-from mmcamo.scoring.set_scores import Case, SetScores
+from mmcamo.scoring.measures.map_scores import score_map
+from mmcamo.scoring.measures.set_scores import Case, SetScores
 
 pytestmark = pytest.mark.filterwarnings("ignore:This class will be removed", "ignore::RuntimeWarning")
 

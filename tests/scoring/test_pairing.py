@@ -10,10 +10,10 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from survey_helpers import RedFinder
 
-from mmcamo.files import digest
-from mmcamo.inference.survey import Survey
-from mmcamo.scoring.measures import stretched
-from mmcamo.scoring.tested import SavedMap, encode_map
+from mmcamo.scoring.measures.map_scores import stretched
+from mmcamo.scoring.saved.tested import SavedMap, encode_map
+from mmcamo.support.files import digest
+from mmcamo.survey import Survey
 
 
 def mask_of(number):

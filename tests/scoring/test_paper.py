@@ -12,12 +12,12 @@ from scipy import stats
 
 from mmcamo import UserError
 from mmcamo.data.sets import Sample
-from mmcamo.scoring.field_table import FieldTable
-from mmcamo.scoring.measures import score_map
-from mmcamo.scoring.published import compare_with_published, published_rows
-from mmcamo.scoring.seeds import group_by_seed
-from mmcamo.scoring.set_scores import Case, SetScores
-from mmcamo.scoring.statistics import interval, interval_tables, resampled
+from mmcamo.scoring.measures.map_scores import score_map
+from mmcamo.scoring.measures.set_scores import Case, SetScores
+from mmcamo.scoring.measures.statistics import interval, interval_tables, resampled
+from mmcamo.scoring.reports.field_table import FieldTable
+from mmcamo.scoring.reports.published import compare_with_published, published_rows
+from mmcamo.scoring.saved.seeds import group_by_seed
 
 ODD = 'a_b & 5% #1 $x^2$ {~\\} <é> "q"'
 FIGURES = {

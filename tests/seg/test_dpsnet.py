@@ -5,7 +5,7 @@ from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.structures import SegDataSample
 
-from mmcamo.engine import configs
+from mmcamo.engine.planning import configs
 from mmcamo.tasks import TASKS
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from pycocotools.coco import COCO
 from survey_helpers import RedFinder, scene
 
-from mmcamo.data.images import read_image
+from mmcamo.data.images.photos import read_image
 from mmcamo.data.labels import read_labels
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import open_truth, select_truth

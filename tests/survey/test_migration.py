@@ -10,7 +10,7 @@ from PIL import Image
 from survey_helpers import column, contents, rows
 
 from mmcamo import Predictor
-from mmcamo.outputs import SET_ASIDE
+from mmcamo.support.outputs import SET_ASIDE
 
 RELEASE = REPOSITORY / "tests/fixtures/release-0.1.0"
 

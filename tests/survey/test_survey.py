@@ -171,7 +171,7 @@ def test_it_goes_on_after_ctrl_c(predict):
 
 KILLED = """
 import os, pathlib, survey_helpers as helpers
-from mmcamo.inference.survey import Survey, store
+from mmcamo.survey import Survey, store
 store._COMMIT_EVERY = -1
 helpers.RedFinder.before_each = lambda: helpers.RedFinder.seen == 30 and os._exit(9)
 Survey(helpers.RedFinder(), pathlib.Path("out")).run([pathlib.Path("card")])

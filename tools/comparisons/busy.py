@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from mmcamo.benchmark.bench import Bench
-from mmcamo.benchmark.measuring import Comparison, Job, interleaved
+from mmcamo.studies.benchmark.bench import Bench
+from mmcamo.studies.benchmark.measuring import Comparison, Job, interleaved
 
 _LOADS = (0, 1, 3)
 _ROUNDS = 3

@@ -14,14 +14,14 @@ from tempfile import mkdtemp
 import cv2
 import numpy as np
 
-from mmcamo.benchmark.bench import Bench
-from mmcamo.benchmark.measuring import Comparison, interleaved
-from mmcamo.console import say
 from mmcamo.data.copies import find_copies, perceptual_hash
-from mmcamo.data.images import read_image, write_picture
+from mmcamo.data.images.photos import read_image, write_picture
 from mmcamo.data.labels import read_labels
-from mmcamo.inference.survey import Survey
-from mmcamo.parallel import cores
+from mmcamo.studies.benchmark.bench import Bench
+from mmcamo.studies.benchmark.measuring import Comparison, interleaved
+from mmcamo.support.console import say
+from mmcamo.support.parallel import cores
+from mmcamo.survey import Survey
 from mmcamo.tasks.preprocessing import batched
 
 _CAN_PIN = shutil.which("taskset") is not None

@@ -11,10 +11,10 @@ from mmengine import Config
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
-from mmcamo.benchmark.bench import Bench
-from mmcamo.benchmark.measuring import Comparison, Job, interleaved, peak_megabytes
 from mmcamo.nn.sampling import sample_deformable
-from mmcamo.parallel import opencv_on_one_core
+from mmcamo.studies.benchmark.bench import Bench
+from mmcamo.studies.benchmark.measuring import Comparison, Job, interleaved, peak_megabytes
+from mmcamo.support.parallel import opencv_on_one_core
 
 
 def _predictors(bench: Bench, model_file: Path, threshold: float) -> dict[str, Job]:

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from mmcamo.benchmark.bench import Bench
-from mmcamo.benchmark.measuring import Comparison, Job, interleaved
-from mmcamo.console import say
 from mmcamo.model.file import read_model
 from mmcamo.model.names import ModelName
 from mmcamo.nn.layers import Linear
 from mmcamo.stack.telemetry import import_openvino
+from mmcamo.studies.benchmark.bench import Bench
+from mmcamo.studies.benchmark.measuring import Comparison, Job, interleaved
+from mmcamo.support.console import say
 from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from mmcamo.data.fingerprints import file_version
 from mmcamo.data.formats.outlines import LONGEST_OUTLINE, Annotation, CocoShape, Outlines, length_of
 from mmcamo.data.formats.outlines import as_number as as_number
-from mmcamo.data.images import MAX_PIXELS, plain_name
+from mmcamo.data.images.photos import MAX_PIXELS, plain_name
 from mmcamo.data.rle import run_lengths
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 _REMEDY = "Mend the file, or export it again as COCO instance segmentation."
 

@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw
 from mmcamo.data import rle
 from mmcamo.data.formats.coco import read_json
 from mmcamo.data.formats.outlines import Annotation, Extent, Outlines, Size, as_number, extent_of, length_of
-from mmcamo.data.images import MAX_PIXELS, plain_name
-from mmcamo.errors import UserError
+from mmcamo.data.images.photos import MAX_PIXELS, plain_name
+from mmcamo.support.errors import UserError
 
 _LEAST_POINTS = {"polygon": 3, "oriented_rectangle": 3, "rectangle": 2, "circle": 2, "mask": 2}
 

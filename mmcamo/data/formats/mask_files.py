@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from mmcamo.data.images import count_pages, deep_values, has_alpha, open_picture, upright
+from mmcamo.data.images.photos import count_pages, deep_values, has_alpha, open_picture, upright
 
 Storage = Literal["grey", "palette", "colours", "alpha"]
 

@@ -17,7 +17,7 @@ from mmcamo.data.formats.mask_facts import NOISE, Level, MaskFacts, flat_regions
 from mmcamo.data.formats.mask_files import CLEAR, SMALL_ID, WHITE, MaskFile, strength
 from mmcamo.data.formats.mask_values import Values, parse_values
 from mmcamo.data.options import DatasetOptions
-from mmcamo.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 IGNORE = 255
 _VOC_VOID = 0xE0E0C0

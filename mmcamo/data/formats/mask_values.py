@@ -8,7 +8,7 @@ from PIL import ImageColor
 
 from mmcamo.data.formats.mask_facts import NOISE, Level
 from mmcamo.data.formats.mask_files import CLEAR
-from mmcamo.errors import UserError
+from mmcamo.support.errors import UserError
 
 
 class Values(NamedTuple):

@@ -13,8 +13,8 @@ import yaml
 from mmcamo.data import rle
 from mmcamo.data.formats.coco import BOXES_REMEDY
 from mmcamo.data.formats.outlines import Annotation, Extent, Outlines, Size, as_number, extent_of, length_of
-from mmcamo.data.images import plain_name
-from mmcamo.errors import UserError
+from mmcamo.data.images.photos import plain_name
+from mmcamo.support.errors import UserError
 
 CLASS_LISTS = ("classes.txt", "obj.names")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from mmcamo.errors import UserError, first_few
+from mmcamo.support.errors import UserError, first_few
 
 _UNUSED = re.compile(
     r"criterion\.empty_weight|PCD\.cam_extractor\.(backbone\.fc|attention\.\d\.out_proj)\.(weight|bias)"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
-from mmcamo.errors import UserError
 from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.processors import may_have_gpu
+from mmcamo.support.errors import UserError
 
 if TYPE_CHECKING:
     from torch import nn

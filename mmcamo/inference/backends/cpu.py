@@ -3,13 +3,13 @@
 DCNet's photos come in many shapes, and OpenVINO is slower at its deformable sampling than our kernel is.
 """
 
-from mmcamo.console import say
-from mmcamo.errors import UserError
 from mmcamo.inference.backends import Backend, openvino_cache
 from mmcamo.inference.backends.openvino_model import PRECISIONS
 from mmcamo.model import builtin
 from mmcamo.model.names import ModelName, file_of, is_built_in
 from mmcamo.stack.processors import cpu_has_bfloat16, cpu_has_int8
+from mmcamo.support.console import say
+from mmcamo.support.errors import UserError
 
 
 def fastest_on_cpu(name: ModelName, asked_precision: str) -> Backend:

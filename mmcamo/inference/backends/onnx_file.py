@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmcamo.errors import UserError, counted
 from mmcamo.model.migrations import FORMAT, from_onnx_format_1, refuse_newer_format
 from mmcamo.model.spec import ModelSpec
-from mmcamo.parallel import cores
 from mmcamo.stack.telemetry import import_onnxruntime
+from mmcamo.support.errors import UserError, counted
+from mmcamo.support.parallel import cores
 
 if TYPE_CHECKING:
     from torch import nn

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcamo.errors import UserError
-from mmcamo.files import cache_folder, replacing, sha256_of
 from mmcamo.inference.backends.openvino_model import OpenVinoBackend, core, openvino, settings, target
 from mmcamo.model.spec import ModelSpec
+from mmcamo.support.errors import UserError
+from mmcamo.support.files import cache_folder, replacing, sha256_of
 
 LIMIT = 4 * 10**9  # bytes; the least recently used models make room
 _LIBRARIES = ("mmcamo", "timm", "mmcv", "mmseg")  # whose code says what a network computes

@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from mmcamo.data.scenes import generate_scene
-from mmcamo.errors import first_line
 from mmcamo.inference.backends.openvino_model import OpenVinoBackend, core, openvino, settings
 from mmcamo.model.file import SavedModel
 from mmcamo.stack.telemetry import import_openvino
+from mmcamo.support.errors import first_line
 from mmcamo.tasks.networks import as_tensors, run_network
 from mmcamo.tasks.preprocessing import batched
 

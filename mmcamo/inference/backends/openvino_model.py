@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mmcamo.errors import counted
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.processors import cpu_has_bfloat16
 from mmcamo.stack.telemetry import import_openvino
+from mmcamo.support.errors import counted
 
 openvino = import_openvino()
 core = openvino.Core()

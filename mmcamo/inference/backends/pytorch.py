@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from mmcamo.errors import UserError
 from mmcamo.model.file import SavedModel
 from mmcamo.nn.frozen_norm import fold_for_predicting
 from mmcamo.nn.precision import autocast, choose_precision, describe_device, type_name
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.networks import as_tensors
 
 

@@ -1,0 +1,1 @@
+"""Options and a dataset to a config."""

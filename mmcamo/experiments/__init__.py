@@ -1,1 +1,0 @@
-"""Several runs behind one command: the demo, and the papers' tables."""

@@ -1,5 +1,0 @@
-"""What `mmcamo predict` does: a folder of results that grows with each card of photos."""
-
-from mmcamo.inference.survey.run import Survey
-
-__all__ = ["Survey"]

@@ -1,0 +1,1 @@
+"""The measures, from arrays to numbers."""

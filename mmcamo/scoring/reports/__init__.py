@@ -1,0 +1,1 @@
+"""Tables, curves and pages of scores."""

@@ -1,0 +1,1 @@
+"""Find and read the predictions that a method saved."""

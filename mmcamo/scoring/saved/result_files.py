@@ -1,0 +1,124 @@
+"""Read a file of COCO results: a plain list, or a whole COCO file with scores such as `mmcamo predict` writes."""
+
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from mmcamo.data.fingerprints import file_version
+from mmcamo.data.formats.coco import as_id, read_json
+from mmcamo.data.listing import name_of
+from mmcamo.data.pairing import match_files
+from mmcamo.data.sets import Sample
+from mmcamo.support.errors import UserError
+from mmcamo.support.files import digest
+
+Id = int | str
+REMEDY = "Each result needs an image_id and a category_id of the truth, a segmentation and a score."
+
+
+class NotResults(UserError):
+    """Sound JSON that is about something else."""
+
+
+class ListedImage(NamedTuple):
+    file_name: str
+    output: str | None  # what `predict` named its map
+    digest: str | None  # of the photo that `predict` saw
+
+
+class ResultFile:
+    """A plain list has no `images` and no `classes`: its ids are the truth's."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        content = read_json(path)
+        rows = content.get("annotations") if isinstance(content, dict) else content
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise NotResults(f"{path} holds no list of COCO results", REMEDY)
+        if rows and not any("image_id" in row for row in rows):
+            raise NotResults(f"{path} holds no list of COCO results", REMEDY)
+        self.rows: list[dict[str, Any]] = rows
+        self.images: dict[Id, ListedImage] | None = None
+        self.classes: dict[Id, str] | None = None
+        self.task: str | None = None  # of the model, where `predict` says it
+        try:
+            self.image_ids = {row["image_id"] for row in rows}
+            self.category_ids = {as_id(row["category_id"]) for row in rows}
+            if isinstance(content, dict) and "images" in content:
+                self.images = {as_id(row["id"]): _listed_image(row) for row in content["images"]}
+                self.classes = {as_id(row["id"]): str(row.get("name") or row["id"]) for row in content["categories"]}
+                self.task = content["info"].get("task") if isinstance(content.get("info"), dict) else None
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{path} is not a sound file of COCO results: {error!r}", REMEDY) from None
+
+    def __len__(self) -> int:
+        return len(self.image_ids if self.images is None else self.images)
+
+    def match(self, samples: list[Sample]) -> dict[str, list[Id]]:
+        """This file's ids for each sample that it knows."""
+        if self.images is None:
+            return self._match_ids(samples)
+        # By content where both sides have one, and otherwise by path.
+        known = {key: image for key, image in self.images.items() if image.digest}
+        unknown = {key: image for key, image in self.images.items() if not image.digest}
+        with_photo = [sample for sample in samples if sample.image]
+        without_photo = [sample for sample in samples if not sample.image]
+        by_path = {**_match_paths(self.images, without_photo), **_match_paths(unknown, with_photo)}
+        return {**by_path, **_match_photos(known, with_photo)}
+
+    def _match_ids(self, samples: list[Sample]) -> dict[str, list[Id]]:
+        """Images without a COCO id go by their names, of which "007" may have been written as 7."""
+        exact = {sample.coco.id if sample.coco else sample.name: sample.name for sample in samples}
+        loose = defaultdict(list)
+        for key, name in exact.items():
+            loose[as_id(key)].append(name)
+        matched = defaultdict(list)
+        for image_id in self.image_ids:
+            if image_id in exact:
+                matched[exact[image_id]].append(image_id)
+            elif isinstance(image_id, str | int | float) and len(names := loose.get(as_id(str(image_id)), [])) == 1:
+                matched[names[0]].append(image_id)
+        return dict(matched)
+
+
+def _listed_image(row: dict[str, Any]) -> ListedImage:
+    return ListedImage(row["file_name"].replace("\\", "/"), row.get("output"), row.get("sha256"))
+
+
+def _match_photos(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[str, list[Id]]:
+    """By content, so that the results of one IMG_1.jpg never pass for another's."""
+    by_name: dict[str, dict[str, Id]] = defaultdict(dict)
+    for image_id, image in images.items():
+        # Of a file with several pages, the first is the photo.
+        by_name[_base_name(PurePosixPath(image.file_name).name)].setdefault(str(image.digest), image_id)
+    matched = {}
+    for sample in samples:
+        assert sample.image is not None
+        if namesakes := by_name.get(_base_name(sample.image.name)):  # other photos need not be read
+            content = _photo_digest(*file_version(sample.image))
+            if content in namesakes:
+                matched[sample.name] = [namesakes[content]]
+    return matched
+
+
+def _base_name(file_name: str) -> str:
+    return name_of(Path(file_name)).casefold()
+
+
+@lru_cache(maxsize=1 << 17)
+def _photo_digest(path: Path, *version: int) -> str:
+    return digest(path)
+
+
+def _match_paths(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[str, list[Id]]:
+    if not samples or not images:
+        return {}
+    ids, files = defaultdict(list), defaultdict(list)
+    for image_id, image in images.items():
+        ids[Path(image.file_name)].append(image_id)
+    for path in ids:
+        if path.name:
+            files[name_of(path)].append(path)
+    matched = match_files(samples, dict(files))
+    return {name: [image_id for path in paths for image_id in ids[path]] for name, paths in matched.items()}

@@ -1,0 +1,1 @@
+"""Several runs behind one command: the demo, the papers' tables and the benchmark."""

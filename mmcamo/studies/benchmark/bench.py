@@ -1,0 +1,121 @@
+"""What the benchmarks share: photos, untrained model files and training steps."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import DATASETS, DefaultScope
+from PIL import Image
+
+from mmcamo.data.images.photos import write_picture
+from mmcamo.data.images.resizing import resize_labels, resize_photo
+from mmcamo.data.options import DatasetOptions
+from mmcamo.data.scenes import generate_scene
+from mmcamo.data.selection import select_for_training
+from mmcamo.data.sets import Sample
+from mmcamo.engine.planning import configs
+from mmcamo.engine.planning.optimisers import configure_optimiser
+from mmcamo.inference.predictor import Predictor
+from mmcamo.model.downloads import turn_off_downloads
+from mmcamo.model.file import save_model
+from mmcamo.model.names import ModelName
+from mmcamo.model.spec import ModelSpec
+from mmcamo.studies.benchmark.measuring import Job
+from mmcamo.tasks import task_for_scope
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    device: torch.device
+    repeats: int
+    data: Path | None = None
+    compile: bool = False
+
+    @cached_property
+    def root(self) -> Path:
+        """The user's dataset, or else generated scenes of 1024×600."""
+        if self.data:
+            return self.data
+        random, root = np.random.default_rng(0), self.scratch / "scenes"
+        for index in range(8):
+            photo, ids = generate_scene(random, 512)
+            write_picture(root / "train" / "images" / f"{index}.jpg", resize_photo(photo, (600, 1024)))
+            write_picture(
+                root / "train" / "masks" / f"{index}.png", resize_labels(ids > 0, (600, 1024)) * np.uint8(255)
+            )
+        return root
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        selection = select_for_training(self.root, DatasetOptions(), instances=False).raise_on_problems()
+        return [sample for found in selection.train for sample in found.samples]
+
+    @cached_property
+    def photo(self) -> Path:
+        """A JPEG of 1024×600."""
+        with Image.open(str(self.samples[0].image)) as image:
+            image.convert("RGB").resize((1024, 600)).save(self.scratch / "photo.jpg", quality=90)
+        return self.scratch / "photo.jpg"
+
+    def config(self, path: Path | str, size: int | None = None) -> Config:
+        config = configs.load_config(Path(path))
+        turn_off_downloads(config.model)
+        if size:
+            configs.set_size(config, size)
+        return config
+
+    def model_file(self, config: Config) -> Path:
+        """With random weights, which take the same time as trained ones."""
+        spec = ModelSpec.from_config(config, ["object"])
+        path = self.scratch / f"{Path(config.filename).stem}-{spec.size}.pth"
+        if not path.exists():
+            save_model(path, initialised(config).state_dict(), spec)
+        return path
+
+    def predictor(self, model: ModelName, **settings: Any) -> Predictor:
+        return Predictor(model, str(self.device), compile=self.compile, **settings)
+
+    def dataset(self, config: Config) -> Any:
+        settings = {**config.train_dataloader.dataset, "data_root": str(self.root), "instances_from_parts": True}
+        with DefaultScope.overwrite_default_scope(config.default_scope):
+            return DATASETS.build(settings)
+
+    def batch(self, config: Config, images: int) -> dict[str, Any]:
+        np.random.seed(0)
+        dataset = self.dataset(config)
+        return pseudo_collate([dataset[index % len(dataset)] for index in range(images)])
+
+    def training_step(
+        self, config: Config, batch: dict[str, Any], tuned: bool, amp: bool | None
+    ) -> tuple[Job, list[torch.Tensor]]:
+        """The step, and the weights and optimiser state that it keeps. `tuned` is as `mim train mmcamo` runs it."""
+        config, model = copy.deepcopy(config), initialised(config).to(self.device).train()
+        if tuned:
+            model.to(memory_format=torch.channels_last)
+            configure_optimiser(config, amp, self.device)
+        with DefaultScope.overwrite_default_scope(config.default_scope):
+            wrapper = build_optim_wrapper(model, config.optim_wrapper)
+
+        def step() -> None:
+            model.train_step(copy.deepcopy(batch), wrapper)
+
+        step()
+        state = [
+            value for each in wrapper.optimizer.state.values() for value in each.values() if torch.is_tensor(value)
+        ]
+        return step, [*model.parameters(), *state]
+
+
+def initialised(config: Config) -> Any:
+    torch.manual_seed(0)
+    model = task_for_scope(config.default_scope).build(config.model)
+    model.init_weights()
+    return model

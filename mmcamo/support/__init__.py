@@ -1,0 +1,1 @@
+"""What every part uses: errors, messages, threads and safe writing."""
