@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mmcamo.support.errors import UserError
+
 
 def configs_folder() -> Path:
     package = Path(__file__).parents[1]
@@ -17,6 +19,16 @@ def configs_folder() -> Path:
 def cache_folder(name: str) -> Path:
     """For what can be made again, and is shared by all of a user's runs."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mmcamo" / name
+
+
+def file_version(path: Path) -> tuple[Path, int, int, int, int]:
+    """A key that changes with the file, for remembering what was read from it."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}", "Replace the file or remove it.") from None
+    # A copy can keep its source's time of modification, but not the last two.
+    return path, status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino
 
 
 def digest(path: Path) -> str:

@@ -13,9 +13,11 @@ from mmcamo.data.formats.mask_files import (
     Storage,
     channels,
     colour_codes,
+    load_mask,
     strength,
     value_counts,
 )
+from mmcamo.data.formats.mask_memory import masks
 
 NOISE = 32  # how far compression moves a grey level
 
@@ -75,6 +77,18 @@ def mask_facts(mask: MaskFile) -> MaskFacts:
         mask.path, shape, mask.storage, mask.soft, mask.white, levels, peak, crowding, border_above_half, painted,
         mask.pages, mask.rotated,
     )  # fmt: skip
+
+
+def inspect_mask(path: Path) -> MaskFacts:
+    return mask_facts(masks.load(path))
+
+
+def looks_like_mask(path: Path) -> bool:
+    """Whether a picture is a mask and not a photo. Raises UserError if it cannot be read."""
+    facts = mask_facts(load_mask(path, reduced=True))
+    if not facts.soft:
+        return len(facts.levels) <= 256
+    return not facts.photo_like and sum(level.solid for level in facts.levels) <= 3 and facts.crowding > 0.7
 
 
 def _crowding(plane: np.ndarray) -> float:

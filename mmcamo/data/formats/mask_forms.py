@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from mmcamo.data.formats import mask_memory
 from mmcamo.data.formats.mask_facts import NOISE, Level, MaskFacts, flat_regions, number_and_colour
 from mmcamo.data.formats.mask_files import CLEAR, SMALL_ID, WHITE, MaskFile, strength
 from mmcamo.data.formats.mask_values import Values, parse_values
@@ -321,6 +322,14 @@ def _named_forms(masks: Sequence[MaskFacts], options: DatasetOptions, notes: lis
     if empty := [mask.path for mask, labels in labelled if 1 not in labels and len(mask.levels) > 1]:
         notes.append(f"with {description}, {counted(len(empty), 'mask')} with other values count as empty")
     return [form] * len(masks)
+
+
+def read_mask(path: Path, form: MaskForm) -> np.ndarray:
+    return object_labels(mask_memory.masks.load(path), form)
+
+
+def read_instance_ids(path: Path, form: MaskForm) -> np.ndarray:
+    return instance_ids(mask_memory.masks.load(path), form)
 
 
 def object_labels(mask: MaskFile, form: MaskForm) -> np.ndarray:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcamo.data.fingerprints import file_version
 from mmcamo.data.formats.mask_files import MaskFile, load_mask, value_counts
+from mmcamo.support.files import file_version
 
 _MOST_BYTES = 128 << 20  # at a bit for each pixel, about 1,500 of COD10K's masks; further ones are decoded each time
 

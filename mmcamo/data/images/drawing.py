@@ -6,13 +6,8 @@ import cv2
 import numpy as np
 
 from mmcamo.data.images.resizing import fitted_shape, resize_labels, resize_photo
+from mmcamo.support.colours import BLUE, COLOURS, VERMILION, YELLOW, Colour
 from mmcamo.support.console import printable
-
-Colour = tuple[int, int, int]
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS: list[Colour] = [(240, 228, 66), (86, 180, 233), (213, 94, 0), (0, 158, 115), (204, 121, 167), (0, 114, 178)]
-FOUND, MISSED, FALSE_ALARM = COLOURS[0], COLOURS[5], COLOURS[2]
 
 
 def paint(
@@ -64,10 +59,10 @@ def overlay(photo: np.ndarray, masks: Iterable[np.ndarray], labels: Sequence[str
     return canvas
 
 
-def mistakes(photo: np.ndarray, truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+def mistakes(photo: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     canvas = np.array(photo, order="C")
-    truth, found = resize_labels(truth, canvas.shape), resize_labels(found, canvas.shape)
-    for mask, colour in ((truth & found, FOUND), (truth & ~found, MISSED), (found & ~truth, FALSE_ALARM)):
+    truth, predicted = resize_labels(truth, canvas.shape), resize_labels(predicted, canvas.shape)
+    for mask, colour in ((truth & predicted, YELLOW), (truth & ~predicted, BLUE), (predicted & ~truth, VERMILION)):
         paint(canvas, mask, colour, strength=0.55)
     return canvas
 
@@ -90,7 +85,9 @@ def sheet(panels: Sequence[tuple[str, np.ndarray]], columns: int) -> np.ndarray:
 
 
 def comparison(
-    photo: np.ndarray, truth: Iterable[np.ndarray], found: Iterable[np.ndarray], labels: Sequence[str] = ()
+    photo: np.ndarray, truth: Iterable[np.ndarray], predicted: Iterable[np.ndarray], labels: Sequence[str] = ()
 ) -> np.ndarray:
     photo = thumbnail(photo, min(max(*photo.shape, 256), 640))
-    return sheet([("photo", photo), ("truth", overlay(photo, truth)), ("prediction", overlay(photo, found, labels))], 3)
+    return sheet(
+        [("photo", photo), ("truth", overlay(photo, truth)), ("prediction", overlay(photo, predicted, labels))], 3
+    )

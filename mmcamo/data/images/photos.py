@@ -99,6 +99,17 @@ def read_image(
         return as_shown(image)
 
 
+def read_pages(path: Path, value_range: ValueRange | None = None) -> Iterator[np.ndarray | UserError]:
+    """Each of the pages that `read_header` counts: its pixels, or why it cannot be read."""
+    for number in range(read_header(path).pages):
+        try:
+            with open_picture(path) as image:
+                image.seek(number)
+                yield as_shown(image, value_range)
+        except UserError as error:
+            yield UserError(f"page {number + 1}: {error.problem}", error.remedy)
+
+
 def deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
     """The upright pixels of a freshly opened picture of more than 8 bits: grey, RGB or RGBA. None for any other."""
     if is_deep(image):
