@@ -2,12 +2,10 @@ import os
 import shutil
 import threading
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from mmcamo.support.errors import WriteError
-from mmcamo.support.outputs import OLD_MARKER, OLD_SOURCES, RECORD, SET_ASIDE, OutputFile, Outputs, Records
+from mmcamo.support.outputs import RECORD, OutputFile, Outputs, Records
 
 
 def written(folder, name="masks/a.png", kind="predictions", content=b"ours", **options):
@@ -108,22 +106,3 @@ def test_two_models_never_mix(tmp_path):
     assert all(path.exists() for path in paths)
     with second.claimed(paths):
         assert not any(path.exists() for path in paths)
-
-
-def test_folders_of_the_first_release(tmp_path):
-    grey = np.arange(64, dtype=np.uint8).reshape(8, 8)
-    for name, pixels in {"found/masks": (grey > 9) * np.uint8(255), "found/maps": grey, "tested/CAMO": grey}.items():
-        (tmp_path / name).mkdir(parents=True)
-        Image.fromarray(pixels).save(tmp_path / name / "a.png")
-    for name in ("found", "found/masks", "found/maps", "tested"):
-        (tmp_path / name / OLD_MARKER).touch()
-    for name in (OLD_SOURCES, "results.json", "mine.json"):
-        (tmp_path / "found" / name).write_text("{}")
-    shutil.copytree(tmp_path / "found/masks", tmp_path / "data/GT")
-    ours = ("found/masks/a.png", "found/maps/a.png", "found/results.json", "tested/CAMO/a.png")
-    assert all(Records(tmp_path).is_ours(tmp_path / name) for name in ours)
-    assert not any(Records(tmp_path).is_ours(tmp_path / name) for name in ("data/GT/a.png", "found/mine.json"))
-
-    before = (tmp_path / "tested/CAMO/a.png").read_bytes()
-    assert written(tmp_path / "tested", "CAMO/a.png").read_bytes() == b"ours"
-    assert (tmp_path / "tested" / SET_ASIDE / "CAMO/a.png").read_bytes() == before

@@ -13,14 +13,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
-from PIL import Image
 
-from mmcamo.support.console import say
 from mmcamo.support.errors import WriteError, counted
 from mmcamo.support.files import digest, replacing
 
@@ -29,10 +26,7 @@ LOCK = ".mmcamo-lock"
 SET_ASIDE = ".mmcamo-0.1.0"
 DATASET = "dataset"  # the kind of files that are meant to be read as data, when their own folder is named
 
-# Release 0.1.0 kept no record. It marked its folders, and `predict` also listed its inputs.
-OLD_MARKER = ".mmcamo-output"
 OLD_SOURCES = ".sources.json"
-_OLD_SURVEY = ("masks", "maps", "overlays", "videos", "results.json", "results.csv")
 
 
 class Entry(NamedTuple):
@@ -53,13 +47,10 @@ class Records:
         self._top = top and _absolute(top)
         self._entries: dict[Path, dict[str, list[Entry]]] = {}
         self._recorded_above: dict[Path, list[Path]] = {}
-        self._old_folders: dict[Path, bool] = {}
 
     def is_ours(self, path: Path) -> bool:
         """For readers: whether mmcamo wrote this file here, and nobody has changed it since."""
         path = _absolute(path)
-        if not self.written(path):
-            return self._is_old_output(path)
         entry = self.untouched(path, trust_time=True)
         if entry and entry.kind == DATASET and self._top:
             return _key(path, self._top) not in self.of_folder(self._top)
@@ -104,29 +95,9 @@ class Records:
 
     def _folders_with_records(self, folder: Path) -> list[Path]:
         if folder not in self._recorded_above:
-            above = [] if self._is_top(folder) else self._folders_with_records(folder.parent)
+            above = [] if folder in (self._top, folder.parent) else self._folders_with_records(folder.parent)
             self._recorded_above[folder] = [*above, folder] if self.of_folder(folder) else above
         return self._recorded_above[folder]
-
-    def _is_top(self, folder: Path) -> bool:
-        return folder in (self._top, folder.parent)
-
-    def _is_old_output(self, path: Path) -> bool:
-        if path.name in _OLD_SURVEY and (path.parent / OLD_SOURCES).exists():
-            return True
-        return self._is_old_folder(path.parent)
-
-    def _is_old_folder(self, folder: Path) -> bool:
-        if folder not in self._old_folders:
-            if self._is_top(folder):
-                old = False
-            elif not os.path.lexists(folder / OLD_MARKER) or (folder / OLD_SOURCES).exists():
-                old = self._is_old_folder(folder.parent)
-            else:
-                # A folder of masks that was copied out of a survey took its marker along, and is a person's labels.
-                old = (folder.parent / OLD_SOURCES).exists() or not _holds_plain_masks(folder)
-            self._old_folders[folder] = old
-        return self._old_folders[folder]
 
 
 class Outputs:
@@ -137,9 +108,6 @@ class Outputs:
         kind: Such as "scores" or "predictions". A file is only ever replaced by one of its own kind.
         inputs: The files that the run reads.
         made_by: Stands for the model and its settings, where the results of two must not mix.
-        from_release: Says whether a file that is in no record looks as if release 0.1.0 wrote it. Nobody can tell
-            whether such a file was edited, so it is set aside and not deleted. By default these are the files of a
-            folder that 0.1.0 marked.
     """
 
     remedy = "Choose another folder, or move the file away."
@@ -156,8 +124,6 @@ class Outputs:
         self.records = Records()
         self._root = _absolute(folder)
         self._inputs = {_identity(path) for path in inputs if path is not None and path.exists()}
-        self._from_release = from_release or (lambda path: (folder / OLD_MARKER).exists())
-        self._said_set_aside = False
 
     def objection(self, path: Path) -> str | None:
         """Why this path may not be written, or None if it may."""
@@ -171,7 +137,7 @@ class Outputs:
             return _unwritable(path) if entry.kind == self.kind else f"holds mmcamo's {entry.kind}"
         if self.records.written(path):
             return "was changed after mmcamo wrote it"
-        if path.stat().st_size == 0 or self._from_release(path):  # an empty file is what `mktemp` hands out
+        if path.stat().st_size == 0:  # an empty file is what `mktemp` hands out
             return _unwritable(path)
         return "exists, and mmcamo did not write it"
 
@@ -212,8 +178,6 @@ class Outputs:
         with _failing_as(path), replacing(path, sync) as scratch:
             yield scratch
             self.check([path])  # a person may have saved it meanwhile
-            if path.exists() and path.stat().st_size and not self.records.written(path):
-                self._set_aside(path)
             # Before the file takes its place, so that a kill never leaves a file of ours unrecorded.
             self._record(path, scratch)
 
@@ -227,7 +191,7 @@ class Outputs:
             scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
     def write_json(self, path: Path, content: Any) -> None:
-        self.write_text(path, _as_json(content))
+        self.write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
     def adopt(self, path: Path) -> None:
         """Record a file that is known to be ours, such as one that a library has just written for us."""
@@ -243,28 +207,18 @@ class Outputs:
 
     def earlier(self) -> dict[Path, Entry]:
         """The untouched files of this kind that runs into this folder have left."""
-        found = {}
+        entries = {}
         for name in list(self.records.of_folder(self._root)):
             entry = self.records.untouched(self.folder / name, trust_time=True)
             if entry and entry.kind == self.kind:
-                found[self.folder / name] = entry
-        return found
+                entries[self.folder / name] = entry
+        return entries
 
     def _record(self, path: Path, content: Path) -> None:
         status = content.stat()
         entry = Entry(self.kind, self.made_by, status.st_size, status.st_mtime_ns, digest(content))
         with _appending:
             self.records.add(self._root, _absolute(path), entry)
-
-    def _set_aside(self, path: Path) -> None:
-        kept = self.folder / SET_ASIDE / _absolute(path).relative_to(self._root)
-        while kept.exists():
-            kept = kept.with_name(f"_{kept.name}")
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(kept)
-        if not self._said_set_aside:
-            self._said_set_aside = True
-            say(f"files of release 0.1.0 that this run replaces are kept in {self.folder / SET_ASIDE}", "Note")
 
     def _remove_scratch_files(self) -> None:
         """Those that a killed run left behind."""
@@ -298,7 +252,7 @@ class OutputFile:
         from_release: Callable[[Path], bool] | None = None,
     ) -> None:
         self.path = path
-        self._outputs = Outputs(path.parent, kind, inputs, from_release=from_release or (lambda path: False))
+        self._outputs = Outputs(path.parent, kind, inputs)
         self._outputs.remedy = "Choose another name, or move the file away."
         self._outputs.check([path])
 
@@ -354,21 +308,6 @@ def _read_record(path: Path) -> dict[str, list[Entry]]:
             if not Path(name).is_absolute() and ".." not in name.split("/"):
                 entries.setdefault(name, []).append(entry)
     return entries
-
-
-def _holds_plain_masks(folder: Path) -> bool:
-    for path in islice(folder.rglob("*.png"), 10):
-        try:
-            with Image.open(path) as image:
-                if image.mode == "L" and not any(image.histogram()[1:255]):
-                    return True
-        except OSError:
-            continue
-    return False
-
-
-def _as_json(content: Any) -> str:
-    return json.dumps(content, indent=1, allow_nan=False) + "\n"
 
 
 def _absolute(path: Path) -> Path:

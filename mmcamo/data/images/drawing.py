@@ -9,6 +9,8 @@ from mmcamo.data.images.resizing import fitted_shape, resize_labels, resize_phot
 from mmcamo.support.colours import BLUE, COLOURS, VERMILION, YELLOW, Colour
 from mmcamo.support.console import printable
 
+FOUND, MISSED, FALSE_ALARM = YELLOW, BLUE, VERMILION
+
 
 def paint(
     canvas: np.ndarray,
@@ -62,7 +64,7 @@ def overlay(photo: np.ndarray, masks: Iterable[np.ndarray], labels: Sequence[str
 def mistakes(photo: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     canvas = np.array(photo, order="C")
     truth, predicted = resize_labels(truth, canvas.shape), resize_labels(predicted, canvas.shape)
-    for mask, colour in ((truth & predicted, YELLOW), (truth & ~predicted, BLUE), (predicted & ~truth, VERMILION)):
+    for mask, colour in ((truth & predicted, FOUND), (truth & ~predicted, MISSED), (predicted & ~truth, FALSE_ALARM)):
         paint(canvas, mask, colour, strength=0.55)
     return canvas
 
