@@ -17,7 +17,7 @@ from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from mmcamo.engine.hooks.curves import History
+from mmcamo.engine.hooks.history import History
 from mmcamo.engine.hooks.steps import ProgressHook
 from mmcamo.engine.loop import StepLoop
 from mmcamo.engine.planning.data import RunData

@@ -12,8 +12,8 @@ import torch
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmcamo.engine import results
-from mmcamo.engine.hooks.curves import numbers_in
+from mmcamo.engine import metric_outputs
+from mmcamo.engine.hooks.history import numbers_in
 from mmcamo.engine.photos_seen import notes_for_testing
 from mmcamo.engine.planning.configs import input_size, load_config, set_size
 from mmcamo.engine.planning.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
@@ -162,12 +162,12 @@ def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
         for dataset in our_datasets(config.test_dataloader, task):
             dataset["classes"] = list(spec.classes)
 
-    for metric in results.our_metrics(config.test_evaluator, task):
+    for metric in metric_outputs.our_metrics(config.test_evaluator, task):
         metric["made_by"] = plan.model_id
     if options.out:
-        config.update(results.prediction_settings(config, task, options.out))
+        config.update(metric_outputs.prediction_settings(config, task, options.out))
     if options.show_dir:
-        config.update(results.picture_settings(config, "test_evaluator", task, options.show_dir))
+        config.update(metric_outputs.picture_settings(config, "test_evaluator", task, options.show_dir))
     return config, notes
 
 
@@ -197,13 +197,17 @@ def _inputs(plan: TestingPlan) -> list[Path | None]:
 
 
 def _claim_folders(plan: TestingPlan, folders: ExitStack) -> None:
-    is_ours = bool(results.our_metrics(plan.written.test_evaluator, plan.task))
+    is_ours = bool(metric_outputs.our_metrics(plan.written.test_evaluator, plan.task))
     if out := plan.options.out:
-        planned = results.prediction_files(out, plan.data.test, plan.task) if is_ours else None
-        folders.enter_context(results.claimed(Outputs(out, "predictions", _inputs(plan), plan.model_id), planned))
+        planned = metric_outputs.prediction_files(out, plan.data.test, plan.task) if is_ours else None
+        folders.enter_context(
+            metric_outputs.claimed(Outputs(out, "predictions", _inputs(plan), plan.model_id), planned)
+        )
     if show_dir := plan.options.show_dir:
-        planned = results.picture_files(show_dir, plan.data.test) if is_ours else None
-        folders.enter_context(results.claimed(Outputs(show_dir, "comparisons", _inputs(plan), plan.model_id), planned))
+        planned = metric_outputs.picture_files(show_dir, plan.data.test) if is_ours else None
+        folders.enter_context(
+            metric_outputs.claimed(Outputs(show_dir, "comparisons", _inputs(plan), plan.model_id), planned)
+        )
 
 
 def _by_set(runner: CamoRunner, flat_metrics: dict[str, Any]) -> tuple[Metrics, dict[str, Scores]]:

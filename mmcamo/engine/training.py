@@ -6,19 +6,19 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 
-from mmcamo.engine import results, resuming
-from mmcamo.engine.hooks.curves import CurvesHook, History
+from mmcamo.engine import metric_outputs, resuming
+from mmcamo.engine.hooks.history import CurvesHook, History
 from mmcamo.engine.hooks.steps import FiniteLossHook, LastStepLoggerHook, SharedBuffersHook, SpecHook, WarmStartHook
-from mmcamo.engine.hooks.watched_scores import (
+from mmcamo.engine.planning.options import Options
+from mmcamo.engine.planning.plan import TrainingPlan, plan_training
+from mmcamo.engine.planning.training_config import resolved_config, runner_config
+from mmcamo.engine.planning.training_spec import planned_spec
+from mmcamo.engine.planning.watched_scores import (
     WatchedScoresHook,
     best_checkpoints,
     refuse_unsound_watching,
     watched_scores,
 )
-from mmcamo.engine.planning.options import Options
-from mmcamo.engine.planning.plan import TrainingPlan, plan_training
-from mmcamo.engine.planning.training_config import resolved_config, runner_config
-from mmcamo.engine.planning.training_spec import planned_spec
 from mmcamo.engine.runner import CamoRunner, blaming_the_config, parameter_count, say_data, say_model
 from mmcamo.engine.work_folder import WorkFolder
 from mmcamo.model.spec import ModelSpec
@@ -67,9 +67,9 @@ def _picture_folder(plan: TrainingPlan) -> AbstractContextManager[None]:
     show_dir = plan.options.show_dir
     if not show_dir or not plan.validates:
         return nullcontext()
-    is_ours = results.our_metrics(plan.written.val_evaluator, plan.task)
-    planned = results.picture_files(show_dir, plan.data.val) if is_ours else None
-    return results.claimed(Outputs(show_dir, "comparisons", plan.data.files()), planned)
+    is_ours = metric_outputs.our_metrics(plan.written.val_evaluator, plan.task)
+    planned = metric_outputs.picture_files(show_dir, plan.data.val) if is_ours else None
+    return metric_outputs.claimed(Outputs(show_dir, "comparisons", plan.data.files()), planned)
 
 
 def _run(runner: CamoRunner, plan: TrainingPlan, spec: ModelSpec, resolved: Config, folder: WorkFolder) -> ModelSpec:

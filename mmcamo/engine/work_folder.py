@@ -8,7 +8,7 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmcamo.engine.hooks import curves
+from mmcamo.engine.hooks.history import CURVES
 from mmcamo.engine.planning.plan import TrainingPlan
 from mmcamo.model.card import CARD, Scores, card_text
 from mmcamo.model.downloads import turn_off_downloads
@@ -43,7 +43,7 @@ class WorkFolder:
             yield
             return
         with self.outputs.claimed([self.model_file]):
-            for name in ("config.py", curves.FILE_NAME, CARD):
+            for name in ("config.py", CURVES, CARD):
                 if objection := self.outputs.objection(self.path / name):
                     say(f"{self.path / name} {objection}, so it is kept as it is", "Note")
             yield

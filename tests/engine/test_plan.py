@@ -12,7 +12,6 @@ from helpers import CONFIGS, blob, coco, own_config, photo, save, white, write
 
 from mmcamo import UserError
 from mmcamo.data.options import DatasetOptions
-from mmcamo.engine.hooks.watched_scores import refuse_unsound_watching, watched_scores
 from mmcamo.engine.photos_seen import UNKNOWN_KEY, notes_for_testing
 from mmcamo.engine.planning import configs
 from mmcamo.engine.planning.data import fingerprints, samples_of
@@ -21,6 +20,7 @@ from mmcamo.engine.planning.options import Options
 from mmcamo.engine.planning.plan import plan_training
 from mmcamo.engine.planning.schedule import plan_schedule
 from mmcamo.engine.planning.training_config import resolved_config, runner_config
+from mmcamo.engine.planning.watched_scores import refuse_unsound_watching, watched_scores
 from mmcamo.engine.resuming import Checkpoint, keep_released_backbone
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.model.spec import ModelSpec

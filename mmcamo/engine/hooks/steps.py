@@ -8,7 +8,7 @@ from mmengine.dist import all_reduce, broadcast
 from mmengine.hooks import Hook, LoggerHook
 from mmengine.runner import Runner
 
-from mmcamo.engine.hooks.curves import headline, numbers_in
+from mmcamo.engine.hooks.history import headline, numbers_in
 from mmcamo.model.file import KEY
 from mmcamo.model.spec import ModelSpec
 from mmcamo.model.warm_start import WarmStart

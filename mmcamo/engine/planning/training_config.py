@@ -6,14 +6,14 @@ from typing import Any
 from mmengine import Config
 from mmengine.registry import HOOKS
 
-from mmcamo.engine.hooks.watched_scores import best_settings
 from mmcamo.engine.loop import StepLoop
+from mmcamo.engine.metric_outputs import picture_settings
 from mmcamo.engine.planning.configs import registered_class
 from mmcamo.engine.planning.data import LOADERS, our_datasets, samples_of
 from mmcamo.engine.planning.hardware import hardware_settings
 from mmcamo.engine.planning.optimisers import optimiser_settings
 from mmcamo.engine.planning.plan import TrainingPlan
-from mmcamo.engine.results import picture_settings
+from mmcamo.engine.planning.watched_scores import best_settings
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import skip_formatting

@@ -22,7 +22,7 @@ from mmcamo.scoring.reports.tables import Cell, Table
 from mmcamo.stack.runtime import release_freed_memory
 from mmcamo.studies.benchmark.bench import Bench
 from mmcamo.studies.benchmark.comparisons import load_comparisons
-from mmcamo.studies.benchmark.models import measure_model
+from mmcamo.studies.benchmark.model_costs import measure_model
 from mmcamo.support.console import say, track
 from mmcamo.support.errors import UserError
 

@@ -8,9 +8,9 @@ from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from mmcamo.engine.metric_outputs import our_metrics
 from mmcamo.engine.planning.data import Source, our_datasets
 from mmcamo.engine.planning.plan import TrainingPlan
-from mmcamo.engine.results import our_metrics
 from mmcamo.scoring.measures.names import LOWER_IS_BETTER
 from mmcamo.stack.config_tree import nodes, unscoped_type
 from mmcamo.support.errors import UserError

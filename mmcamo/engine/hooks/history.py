@@ -21,7 +21,7 @@ from mmcamo.scoring.measures.names import LOWER_IS_BETTER
 from mmcamo.support.console import printable
 from mmcamo.support.outputs import Outputs
 
-FILE_NAME = "curves.png"
+CURVES = "curves.png"
 _HEADLINE = ("S", "wF", "Dice", "MAE", "AP", "AP50", "AP75", "mIoU", "segm_mAP")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # told apart by the colour-blind too
 _MARKERS = "osD^vP"
@@ -84,7 +84,7 @@ class CurvesHook(Hook):
         checkpoint["meta"]["history"] = self.history.stored()
 
     def draw(self, steps: int) -> None:
-        path = self.outputs.folder / FILE_NAME
+        path = self.outputs.folder / CURVES
         if is_main_process() and self.history.losses and not self.is_current and not self.outputs.objection(path):
             self.outputs.write_bytes(path, curves_png(self.history, steps))
         self.drawn, self.is_current = time.monotonic(), True
