@@ -1,11 +1,9 @@
 """The table of yes, no and fix marks that a survey's review page saves."""
 
-import csv
-import io
-import re
 from pathlib import Path
 from typing import NamedTuple
 
+from mmcamo.data.spreadsheets import cell_text, read_table
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import digest
 
@@ -40,21 +38,3 @@ def read_marks(path: Path) -> list[Mark]:
             cells = {name: cell_text(row.get(name, "")) for name in Mark._fields}
             marks.append(Mark(**{**cells, "mark": mark}))
     return marks
-
-
-def read_table(path: Path, needed: tuple[str, ...]) -> tuple[list[str], "csv.DictReader[str]"]:
-    """The columns and rows of one of our tables, which a spreadsheet may have saved with its own separator."""
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text", 'Save it from the spreadsheet as "CSV UTF-8".') from None
-    for separator in ",;\t":
-        rows = csv.DictReader(io.StringIO(text, newline=""), delimiter=separator, restval="")
-        if set(needed) <= set(rows.fieldnames or ()):
-            return list(rows.fieldnames or ()), rows
-    raise UserError(f"{path} has no column named {' and '.join(needed)}", "Keep the first row as mmcamo wrote it.")
-
-
-def cell_text(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running a name as a formula."""
-    return cell[1:] if re.match(r"'(\s*[=+\-@]|[\t\r\n])", cell) else cell

@@ -1,6 +1,5 @@
 """results.csv, written anew after each run with all that the user has added to it or corrected in it."""
 
-import csv
 from collections import UserString, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -74,20 +73,7 @@ def write_table(folder: SurveyFolder, store: Store) -> None:
 
 def read_rows(path: Path) -> tuple[list[str], Iterator[dict[str, str]]]:
     """Columns that have no name of their own are given one, so the list may grow while the rows are read."""
-    stated, table = read_table(path, needed=("file",))
-    columns = [
-        name if name and name not in stated[:index] else f"column {index + 1}" for index, name in enumerate(stated)
-    ]
-
-    def rows() -> Iterator[dict[str, str]]:
-        try:
-            for cells in table.reader:
-                columns.extend(f"column {index + 1}" for index in range(len(columns), len(cells)))
-                yield dict(zip(columns, cells, strict=False))
-        except csv.Error as error:
-            raise UserError(f"cannot read {path}: {error}", "Mend the file, or move it away.") from None
-
-    return columns, rows()
+    return read_table(path, needed=("file",))
 
 
 class _RowFinder:
