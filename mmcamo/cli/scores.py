@@ -74,7 +74,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     from mmcamo.scoring.reports.field_table import FieldTable
     from mmcamo.scoring.reports.published import compare_with_published, published_rows
     from mmcamo.scoring.reports.tables import summary_table, table_text
-    from mmcamo.scoring.results import as_json, summaries
+    from mmcamo.scoring.summaries import as_json, summaries
     from mmcamo.support.console import console, say
 
     if _truth(arguments).suffix.lower() == ".csv":
@@ -142,7 +142,7 @@ def _evaluate_marks(arguments: argparse.Namespace) -> None:
 def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[Path, "OutputFile"]:
     """Refuses, before the work, whatever may not be written."""
     from mmcamo.scoring.reports.tables import TABLE_SUFFIXES
-    from mmcamo.scoring.results import looks_like_old_scores
+    from mmcamo.scoring.summaries import looks_like_old_scores
     from mmcamo.support.outputs import OutputFile
 
     for path in arguments.table:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.copies import find_copies, perceptual_hash
 from mmcamo.data.images.drawing import overlay, sheet, thumbnail
 from mmcamo.data.images.photos import read_image
 from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_instances, read_labels
+from mmcamo.data.lookalikes import find_copies, perceptual_hash
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import Selection, select_for_training
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named

@@ -7,12 +7,12 @@ from pathlib import Path
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import open_truth, select_truth
 from mmcamo.data.sets import ImageSet
-from mmcamo.scoring.results import Results, Scores
-from mmcamo.scoring.saved.instances import score_instances
-from mmcamo.scoring.saved.maps import refuse_mixed_maps, score_maps
+from mmcamo.scoring.saved.coco_results import NotResults, ResultFile
+from mmcamo.scoring.saved.instance_scoring import score_instances
+from mmcamo.scoring.saved.map_scoring import refuse_mixed_maps, score_maps
 from mmcamo.scoring.saved.predictions import Predictions, images_to_score, place
-from mmcamo.scoring.saved.result_files import NotResults, ResultFile
 from mmcamo.scoring.saved.sources import MapFolder, SavedPredictions, Source
+from mmcamo.scoring.summaries import Results, Scores
 from mmcamo.support.errors import UserError, first_few
 
 
@@ -65,7 +65,7 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
     instances = False
     if saved.has_maps:
         sets, notes = _sets(truth, options, instances=False)
-        placed = place(root, saved.maps(sets), sets, notes)
+        placed = place(root, saved.map_scoring(sets), sets, notes)
     if placed:
         _refuse_results_beside_maps([each.source for each in placed])
         notes += [

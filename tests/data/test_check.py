@@ -5,7 +5,7 @@ import pytest
 from helpers import blob, mmcamo, photo, read, run, save, shared, white
 from PIL import Image
 
-from mmcamo.data.copies import find_copies, perceptual_hash
+from mmcamo.data.lookalikes import find_copies, perceptual_hash
 
 
 def test_every_problem_at_once(tmp_path, capsys):

@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from survey_helpers import RedFinder
 
 from mmcamo.scoring.measures.map_scores import stretched
-from mmcamo.scoring.saved.tested import SavedMap, encode_map
+from mmcamo.scoring.saved.written import SavedMap, encode_map
 from mmcamo.support.files import digest
 from mmcamo.survey import Survey
 

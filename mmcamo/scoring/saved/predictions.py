@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
-from mmcamo.scoring.saved.result_files import ResultFile
+from mmcamo.scoring.saved.coco_results import ResultFile
 from mmcamo.scoring.saved.seeds import without_seed
 from mmcamo.scoring.saved.sources import MapFolder, Source
-from mmcamo.scoring.saved.tested import read_tested
+from mmcamo.scoring.saved.written import read_tested
 from mmcamo.support.errors import UserError, counted, first_few
 
 _SPLITS = ("train", "val", None, "test")  # by rising preference

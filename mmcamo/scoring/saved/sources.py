@@ -12,8 +12,8 @@ from mmcamo.data.listing import is_picture, list_files, name_of
 from mmcamo.data.marks import cell_text, read_table
 from mmcamo.data.pairing import Named, match_files
 from mmcamo.data.sets import ImageSet, Sample
-from mmcamo.scoring.saved.result_files import NotResults, ResultFile
-from mmcamo.scoring.saved.tested import SavedMap
+from mmcamo.scoring.saved.coco_results import NotResults, ResultFile
+from mmcamo.scoring.saved.written import SavedMap
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import Records
 

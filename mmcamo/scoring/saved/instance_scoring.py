@@ -8,9 +8,9 @@ from mmcamo.data.labels import read_instances
 from mmcamo.data.sets import ImageSet
 from mmcamo.scoring.measures.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class
 from mmcamo.scoring.saved.classes import match_classes
+from mmcamo.scoring.saved.coco_results import REMEDY, Id, ResultFile
 from mmcamo.scoring.saved.predictions import Predictions
-from mmcamo.scoring.saved.result_files import REMEDY, Id, ResultFile
-from mmcamo.scoring.saved.tested import read_tested
+from mmcamo.scoring.saved.written import read_tested
 from mmcamo.support.console import track
 from mmcamo.support.errors import UserError, first_few
 from mmcamo.support.parallel import in_threads

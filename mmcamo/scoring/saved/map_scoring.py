@@ -12,7 +12,7 @@ from mmcamo.scoring.measures.map_scores import MapScore, score_map
 from mmcamo.scoring.measures.set_scores import Case, SetScores
 from mmcamo.scoring.saved.predictions import Predictions
 from mmcamo.scoring.saved.sources import SurveyMaps
-from mmcamo.scoring.saved.tested import SavedMap, maker_of
+from mmcamo.scoring.saved.written import SavedMap, maker_of
 from mmcamo.support.console import track
 from mmcamo.support.errors import UserError, counted
 from mmcamo.support.parallel import in_threads, opencv_on_one_core
