@@ -31,14 +31,14 @@ def check(arguments: argparse.Namespace) -> int:
 
     if arguments.sheet and arguments.sheet.suffix.lower() not in WRITABLE_SUFFIXES:
         raise UserError(f"cannot save a picture as {arguments.sheet}", "End its name in .jpg or .png.")
-    table = arguments.json and OutputFile(arguments.json, "findings", from_release=_holds_findings)
+    table = arguments.json and OutputFile(arguments.json, "findings")
     sheet = arguments.sheet and OutputFile(arguments.sheet, "contact sheets")
     instances = arguments.instances or bool(arguments.instances_from_parts)
     findings, selection = checker.check(arguments.root, dataset_options(arguments), instances)
     _say_findings(findings)
     if table:
         # Again with the inputs, since an empty file may be a label.
-        OutputFile(table.path, "findings", selection.files(), _holds_findings).write_json(findings)
+        OutputFile(table.path, "findings", selection.files()).write_json(findings)
     if sheet and (picture := checker.contact_sheet(selection)) is not None:
         OutputFile(sheet.path, "contact sheets", selection.files()).write_bytes(
             encode_picture(picture, sheet.path.suffix)
@@ -47,13 +47,6 @@ def check(arguments: argparse.Namespace) -> int:
     hint = "" if sheet else " To see the masks on the photos, add --sheet sheet.jpg."
     say("Training would refuse this dataset." if selection.problems else f"Ready to train on.{hint}")
     return int(bool(selection.problems))
-
-
-def _holds_findings(path: Path) -> bool:
-    """As release 0.1.0 wrote them."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return start.startswith(b'{\n "root": ') and b'\n "sets": [' in start
 
 
 def _say_findings(findings: dict[str, Any]) -> None:

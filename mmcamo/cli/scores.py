@@ -142,7 +142,6 @@ def _evaluate_marks(arguments: argparse.Namespace) -> None:
 def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict[Path, "OutputFile"]:
     """Refuses, before the work, whatever may not be written."""
     from mmcamo.scoring.reports.tables import TABLE_SUFFIXES
-    from mmcamo.scoring.summaries import looks_like_old_scores
     from mmcamo.support.outputs import OutputFile
 
     for path in arguments.table:
@@ -162,7 +161,7 @@ def _output_files(arguments: argparse.Namespace, inputs: Sequence[Path]) -> dict
     places = [path.resolve() for path in paths]
     if twice := [path for path in paths if places.count(path.resolve()) > 1]:
         raise UserError(f"two options name {twice[0]}", "Give each a file of its own.")
-    return {path: OutputFile(path, "scores", inputs, looks_like_old_scores) for path in paths}
+    return {path: OutputFile(path, "scores", inputs) for path in paths}
 
 
 def _save(

@@ -1,0 +1,3 @@
+"""Moved to mmcamo.scoring.summaries."""
+
+from mmcamo.scoring.summaries import *  # noqa: F403
