@@ -1,5 +1,6 @@
 # A small DCNet that trains on a laptop's CPU.
 _base_ = "dcnet_r50.py"
+from mmcamo import set_test_size
 
 model = dict(
     backbone=dict(model_name="resnet18.tv_in1k"),
@@ -20,6 +21,7 @@ model = dict(
 )
 
 size = 384
+set_test_size(_base_, size)
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoInstances"),
@@ -27,10 +29,7 @@ train_pipeline = [
     dict(type="ScaleCropPad", size=size, scales=(0.85, 1.2)),
     dict(type="PackCamoInstances"),
 ]
-test_pipeline = [dict(type="LoadPhoto"), dict(type="FitPhoto", size=size), dict(type="PackCamoInstances")]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 train_cfg = dict(max_iters=1200, val_interval=300)
 optim_wrapper = dict(optimizer=dict(lr=6e-4), clip_grad=dict(max_norm=0.1))

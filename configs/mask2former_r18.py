@@ -1,5 +1,6 @@
 # The baseline for dcnet_r18.py: mmdet's own Mask2Former, at the same width and depth and on the same recipe.
 _base_ = "mask2former_r50.py"
+from mmcamo import set_test_size
 
 width = dict(embed_dims=128, num_heads=4)
 feedforward = dict(embed_dims=128, feedforward_channels=512)
@@ -22,6 +23,7 @@ model = dict(
 )
 
 size = 384
+set_test_size(_base_, size)
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoInstances"),
@@ -29,10 +31,7 @@ train_pipeline = [
     dict(type="ScaleCropPad", size=size, scales=(0.85, 1.2)),
     dict(type="PackCamoInstances"),
 ]
-test_pipeline = [dict(type="LoadPhoto"), dict(type="FitPhoto", size=size), dict(type="PackCamoInstances")]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 train_cfg = dict(max_iters=1200, val_interval=300)
 optim_wrapper = dict(optimizer=dict(lr=6e-4), clip_grad=dict(max_norm=0.1))

@@ -4,14 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mmcamo.stack.compiled_ops import stand_in_if_absent
+from mmcamo.stack.config_tree import set_test_size
 from mmcamo.support.errors import UserError
 
 if TYPE_CHECKING:
     from mmcamo.inference.predictor import Predictor
     from mmcamo.scoring.scorer import Scorer
 
-__version__ = "0.2.0"
-__all__ = ["Predictor", "Scorer", "UserError"]
+__version__ = "0.3.0"
+__all__ = ["Predictor", "Scorer", "UserError", "set_test_size"]
 
 stand_in_if_absent()
 

@@ -1,4 +1,4 @@
-# DPS-Net and its paper's recipe, less the backbone.
+# DPS-Net and its paper's recipe, without a backbone.
 _base_ = "masks.py"
 
 model = dict(

@@ -28,6 +28,10 @@ test_dataloader = dict(val_dataloader, dataset=dict(val_dataloader["dataset"], s
 val_evaluator = dict(type="CamoInstanceMetric")
 test_evaluator = dict(type="CamoInstanceMetric")
 
+# For mmdet's inferencer, browse_dataset.py and test.py --show-dir.
+visualizer = dict(type="DetLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
+default_hooks = dict(visualization=dict(type="DetVisualizationHook"))
+
 model = dict(
     data_preprocessor=dict(
         type="DetDataPreprocessor",

@@ -45,6 +45,10 @@ test_dataloader = dict(val_dataloader, dataset=dict(val_dataloader["dataset"], s
 val_evaluator = dict(type="CamoMetric")
 test_evaluator = dict(type="CamoMetric")
 
+# For mmseg's inferencer, browse_dataset.py and test.py --show-dir.
+visualizer = dict(type="SegLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
+default_hooks = dict(visualization=dict(type="SegVisualizationHook", interval=1))
+
 model = dict(
     data_preprocessor=dict(
         type="SegDataPreProcessor",

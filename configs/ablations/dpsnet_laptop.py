@@ -1,7 +1,9 @@
 # The whole model for `reproduce dpsnet-2-laptop`: a short run on a frozen DINOv2-S at 224×224, for many seeds.
 _base_ = "../dpsnet_dinov2_small.py"
+from mmcamo import set_test_size
 
 size = 224
+set_test_size(_base_, size)
 model = dict(backbone=dict(size=size))
 custom_hooks = [dict(type="FeatureCacheHook", in_testing=True)]
 
@@ -12,16 +14,7 @@ train_pipeline = [
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
 ]
-test_pipeline = [
-    dict(type="LoadPhoto"),
-    dict(type="ResizePhoto", size=size),
-    dict(type="LoadCamoMask", for_scoring=True),
-    dict(type="PackCamoInputs"),
-]
-tta_pipeline = [*test_pipeline[:2], _base_.tta_pipeline[2]]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 train_cfg = dict(max_iters=200)
 param_scheduler = [

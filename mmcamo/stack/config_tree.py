@@ -1,4 +1,4 @@
-"""Find parts in a config, which is a tree of dicts and lists. This can go when mmengine can search one."""
+"""Find parts in a config, a tree of dicts and lists. This can go when mmengine can search one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -23,3 +23,13 @@ def unscoped_type(node: dict[str, Any]) -> str:
 
 def nodes_of_type(tree: Any, *types: str) -> list[dict[str, Any]]:
     return [node for node in nodes(tree) if unscoped_type(node) in types]
+
+
+def set_test_size(base: Any, size: int) -> None:
+    """For use in a config, as `set_test_size(_base_, 448)`: the size at which it validates, tests and predicts.
+
+    mmengine copies the test pipeline into each place that uses it, so there are four resize steps to change.
+    """
+    places = [base.get(key) for key in ("test_pipeline", "tta_pipeline", "val_dataloader", "test_dataloader")]
+    for step in nodes_of_type(places, "ResizePhoto", "FitPhoto"):
+        step["size"] = size
