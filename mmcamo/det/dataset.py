@@ -5,30 +5,47 @@ from typing import Any
 
 from mmdet.registry import DATASETS
 
-from mmcamo.data.images.drawing import COLOURS
 from mmcamo.data.sets import class_names
 from mmcamo.loading import Results, SetsDataset
+from mmcamo.support.colours import COLOURS
 
 
 @DATASETS.register_module()
 class CamoInstanceDataset(SetsDataset):
-    """`classes` names the model's labels in order; by default they are the data's categories."""
+    """Photos with instances, in any layout and format that mmcamo reads.
+
+    Args:
+        classes: The model's labels, in order. By default those of `metainfo`, or else the data's categories.
+        metainfo: As for any mmdet dataset: `classes`, `palette`, and whatever else should go with the model.
+        kwargs: Those of SetsDataset.
+    """
 
     instances = True
 
-    def __init__(self, classes: Sequence[str] | None = None, **kwargs: Any) -> None:
-        self.classes = list(classes or ())
-        super().__init__(metainfo=self._describe(), **kwargs)
-
-    def _describe(self) -> dict[str, Any]:
-        palette = [COLOURS[index % len(COLOURS)] for index in range(len(self.classes))]
-        return {"classes": tuple(self.classes), "palette": palette} if self.classes else {}
+    def __init__(
+        self, classes: Sequence[str] | None = None, metainfo: dict[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        metainfo = dict(metainfo or {})
+        if classes:
+            metainfo["classes"] = classes
+        super().__init__(metainfo=_with_palette(metainfo), **kwargs)
 
     def load_data_list(self) -> list[Results]:
-        self.classes = self.classes or class_names(self.chosen_sets())
-        self._metainfo = self._describe()
-        categories = {found.name: found.categories for found in self.chosen_sets()}
+        sets = self.chosen_sets()
+        self._metainfo: dict[str, Any] = _with_palette({"classes": class_names(sets), **self._metainfo})
+        classes = list(self._metainfo["classes"])
+        categories = {image_set.name: image_set.categories for image_set in sets}
         return [
-            {**each, "classes": self.classes, "categories": categories[each["set_name"]]}
+            {**each, "classes": classes, "categories": categories[each["set_name"]]}
             for each in super().load_data_list()
         ]
+
+
+def _with_palette(metainfo: dict[str, Any]) -> dict[str, Any]:
+    """With a colour for each class, once the classes are known."""
+    if "classes" not in metainfo:
+        return metainfo
+    classes = metainfo["classes"]
+    classes = (classes,) if isinstance(classes, str) else tuple(classes)  # ("crab") is a common slip for ("crab",)
+    palette = metainfo.get("palette") or [COLOURS[index % len(COLOURS)] for index in range(len(classes))]
+    return {**metainfo, "classes": classes, "palette": palette}

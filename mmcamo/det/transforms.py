@@ -10,6 +10,7 @@ from mmcamo.data import rle
 from mmcamo.data.images.resizing import fit_photo, resize_labels
 from mmcamo.data.labels import read_instances
 from mmcamo.loading import Results
+from mmcamo.support.errors import UserError
 
 
 def set_masks(results: Results, masks: list[np.ndarray], labels: np.ndarray) -> None:
@@ -28,6 +29,11 @@ class LoadCamoInstances(BaseTransform):
     def transform(self, results: Results) -> Results:
         instances = [each for each in read_instances(results["sample"])[0] if not each.crowd]
         classes = results["classes"]
+        if len(classes) > 1 and (unknown := {each.category for each in instances} - set(classes)):
+            raise UserError(
+                f"{results['img_path']} has a {min(unknown)!r}, which is not among the classes {', '.join(classes)}",
+                "Add it to the dataset's `classes` or `metainfo`, or leave both out to take the data's categories.",
+            )
         labels = np.array([classes.index(each.category) if len(classes) > 1 else 0 for each in instances], np.int64)
         masks = [resize_labels(rle.decode(each.rle).view(np.uint8), results["img"].shape) for each in instances]
         set_masks(results, masks, labels)
