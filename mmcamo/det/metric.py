@@ -62,11 +62,13 @@ class CamoInstanceMetric(BaseMetric):
             match = match_classes(self.dataset_meta["classes"], categories, each["set_name"])
             classes = [match.names[name] for name in self.dataset_meta["classes"]]
             truth, shape = read_instances(sample)
-            found = [
+            detections = [
                 Detection(classes[int(label)], rle.encode(resize_labels(mask.cpu().numpy(), shape)), float(score))
                 for label, mask, score in zip(predicted["labels"], predicted["masks"], predicted["scores"], strict=True)
             ]
-            image = ImageInstances(sample, shape, as_one_class(truth, categories) if match.one_class else truth, found)
+            if match.one_class:
+                truth = as_one_class(truth, categories)
+            image = ImageInstances(sample, shape, truth, detections)
             if self.show:
                 self.show.write_bytes(self.show.folder / each["set_name"] / f"{sample.name}.jpg", _picture(image))
             self.results.append(_Processed(each["set_name"], categories, match.one_class, image))
@@ -86,11 +88,11 @@ class CamoInstanceMetric(BaseMetric):
 
 def _picture(image: ImageInstances) -> bytes:
     assert image.sample.image is not None
-    sure = [detection for detection in image.found if detection.score >= 0.5]
+    confident = [detection for detection in image.found if detection.score >= 0.5]
     picture = comparison(
         read_image(image.sample.image, (640, 640), image.sample.value_range),
         (rle.decode(instance.rle) for instance in image.truth),
-        (rle.decode(detection.rle) for detection in sure),
-        [f"{detection.category} {detection.score:.2f}" for detection in sure],
+        (rle.decode(detection.rle) for detection in confident),
+        [f"{detection.category} {detection.score:.2f}" for detection in confident],
     )
     return encode_picture(picture, ".jpg")

@@ -50,19 +50,19 @@ class CamoMetric(BaseMetric):
             probabilities = object_probabilities(each["seg_logits"]["data"])
             if probabilities.shape != truth.shape:
                 probabilities = resize(probabilities[None, None], truth.shape)[0, 0]
-            grey, found = stretched(probabilities.cpu().numpy()), (probabilities > 0.5).cpu().numpy()
+            grey, mask = stretched(probabilities.cpu().numpy()), (probabilities > 0.5).cpu().numpy()
 
             sample, set_name = each.get("sample"), each.get("set_name", "all")
             name = sample.name if sample else Path(each["img_path"]).stem
             saved = None
             if self.out:
                 saved = SavedMap(self.out.folder / set_name / f"{name}.png")
-                self.out.write_bytes(saved.path, encode_map(grey, found, self.out.made_by))
+                self.out.write_bytes(saved.path, encode_map(grey, mask, self.out.made_by))
             if self.show:
                 photo = read_image(Path(each["img_path"]), (640, 640), sample.value_range if sample else None)
-                picture = encode_picture(comparison(photo, [truth], [found]), ".jpg")
+                picture = encode_picture(comparison(photo, [truth], [mask]), ".jpg")
                 self.show.write_bytes(self.show.folder / set_name / f"{name}.jpg", picture)
-            self.results.append((set_name, Case(name, sample, saved), score_map(grey, truth, found)))
+            self.results.append((set_name, Case(name, sample, saved), score_map(grey, truth, mask)))
 
     def compute_metrics(self, results: list[tuple[str, Case, MapScore]]) -> dict[str, float]:
         self.sets = defaultdict(SetScores)

@@ -71,15 +71,9 @@ class PlainCheckpointHook(CheckpointHook):
             raise UserError(f"cannot save {path}: {error.strerror or error}", remedy) from None
         checkpoints = Outputs(path.parent, "training run")
         checkpoints.adopt(path)
-        self._point_to(path, Path(runner.work_dir))
+        with replacing(Path(runner.work_dir, "last_checkpoint")) as scratch:  # mmengine's own --resume reads this
+            scratch.write_text(str(path), encoding="utf-8")
         if self.max_keep_ckpts > 0:
             saved = saved_steps(path.parent, self.filename_tmpl)
             for old in saved[: saved.index(path) + 1][: -self.max_keep_ckpts]:
                 checkpoints.remove(old)  # only if we wrote it
-
-    def _point_to(self, checkpoint: Path, work_dir: Path) -> None:
-        """mmengine's own --resume reads this file. One without a record is ours if it names a checkpoint."""
-        pointer = work_dir / "last_checkpoint"
-        outputs = Outputs(work_dir, "training run", from_release=lambda path: path.read_bytes().endswith(b".pth"))
-        if not outputs.objection(pointer):
-            outputs.write_text(pointer, str(checkpoint))

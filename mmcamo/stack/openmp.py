@@ -27,5 +27,5 @@ def _call(function: str, argument: int) -> None:
     import torch
 
     # Looked up through PyTorch's own library, to reach the runtime that it is linked to, if any.
-    if found := getattr(ctypes.CDLL(torch._C.__file__), function, None):
-        found(argument)
+    if setter := getattr(ctypes.CDLL(torch._C.__file__), function, None):
+        setter(argument)

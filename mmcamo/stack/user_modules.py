@@ -28,7 +28,7 @@ def import_user_modules(names: Iterable[str], folders: Iterable[Path] = ()) -> N
                     f"there is no module {name!r} in {', '.join(searched)} or the installed packages",
                     "Name it as `import` would, without .py; for another folder, set PYTHONPATH.",
                 ) from None
-            raise UserError(f"cannot import {name}: {describe_error(error)}", "Mend that module.") from error
+            raise UserError(f"cannot import {name}: {describe_error(error)}", "Fix that module.") from error
 
 
 def describe_error(error: BaseException) -> str:
