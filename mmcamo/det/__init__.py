@@ -1,10 +1,13 @@
 """All that touches mmdet. Importing this registers it: `custom_imports = dict(imports=["mmcamo.det"])`."""
 
+from mmdet.apis import DetInferencer
+
 from mmcamo.det.dataset import CamoInstanceDataset
 from mmcamo.det.dcnet.detector import DCNet, InstanceFusionHead
 from mmcamo.det.dcnet.fusion import DeformableFusion
 from mmcamo.det.dcnet.head import DCNetHead
-from mmcamo.det.dcnet.pcd import CamouflageDecoupling
+from mmcamo.det.dcnet.ics import PlainAttention, ReferenceAttention
+from mmcamo.det.dcnet.pcd import CamouflageDecoupling, DifferenceAttention
 from mmcamo.det.dcnet.seeded import SeededDCNetHead
 from mmcamo.det.metric import CamoInstanceMetric
 from mmcamo.det.transforms import FitPhoto, LoadCamoInstances, PackCamoInstances, ScaleCropPad
@@ -14,7 +17,8 @@ from mmcamo.nn.feature_cache_hook import FeatureCacheHook
 from mmcamo.nn.frozen_vit import FrozenViT
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_scope import allow_mmcamo_bases
-from mmcamo.stack.cuda_kernel import let_stock_attention_fall_back
+from mmcamo.stack.cuda_kernel import let_stock_attention_run_on_any_gpu
+from mmcamo.stack.inferencers import accept_load_photo
 
 __all__ = [
     "CamoInstanceDataset",
@@ -23,6 +27,7 @@ __all__ = [
     "DCNet",
     "DCNetHead",
     "DeformableFusion",
+    "DifferenceAttention",
     "FeatureCacheHook",
     "FitPhoto",
     "FrozenViT",
@@ -30,7 +35,9 @@ __all__ = [
     "LoadCamoInstances",
     "PackCamoInstances",
     "PickInstanceView",
+    "PlainAttention",
     "PlainCheckpointHook",
+    "ReferenceAttention",
     "ScaleCropPad",
     "SeededDCNetHead",
     "TimmBackbone",
@@ -38,4 +45,5 @@ __all__ = [
 ]
 
 allow_mmcamo_bases()
-let_stock_attention_fall_back()
+accept_load_photo(DetInferencer)
+let_stock_attention_run_on_any_gpu()

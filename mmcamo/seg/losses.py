@@ -3,31 +3,31 @@
 Each takes logits (B, 1 or 2, H, W) and labels (B, H, W). Ignored pixels count in none of them.
 """
 
+from functools import reduce
+
 import torch
 import torch.nn.functional as F
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.nn.precision import at_least_float32
-
-
-def object_logits(logits: Tensor) -> Tensor:
-    """(B, 1 or 2, H, W) -> (B, H, W)"""
-    if logits.shape[1] > 2:
-        raise ValueError(f"expected one or two output channels, not {logits.shape[1]}")
-    return logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+from mmcamo.support.errors import UserError
 
 
 def window_sums(maps: Tensor, window: int) -> Tensor:
     """Sum (B, H, W) over each odd window, with zeros outside; running sums make its size free."""
-    if window == 3:  # adding the neighbours is several times quicker
-        padded = F.pad(maps, (1, 1, 1, 1))
-        rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-        return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
     for _ in range(2):  # along the rows, and after the transpose along the columns
         running = F.pad(maps, (window // 2 + 1, window // 2)).cumsum(-1)
         maps = (running[..., window:] - running[..., :-window]).mT
     return maps
+
+
+def window_maxima(maps: Tensor, window: int, outside: int) -> Tensor:
+    """The maximum of (B, H, W) over each odd window. On a CPU, max pooling takes several times as long."""
+    height, width = maps.shape[1:]
+    padded = F.pad(maps, [window // 2] * 4, value=outside)
+    rows = reduce(torch.maximum, [padded[:, top : top + height] for top in range(window)])
+    return reduce(torch.maximum, [rows[:, :, left : left + width] for left in range(window)])
 
 
 def pixel_weights(mask: Tensor, valid: Tensor, window: int = 31) -> Tensor:
@@ -35,9 +35,12 @@ def pixel_weights(mask: Tensor, valid: Tensor, window: int = 31) -> Tensor:
     return (1 + 5 * (window_sums(mask, window) / window**2 - mask).abs()) * valid
 
 
-def edges(mask: Tensor, valid: Tensor, window: int) -> Tensor:
-    """Dilation minus erosion: the pixels with both object and background in their window."""
-    return ((window_sums(mask, window) > 0) & (window_sums(valid - mask, window) > 0)).to(mask.dtype)
+def edges(labels: Tensor, ignored: Tensor, window: int) -> Tensor:
+    """Dilation minus erosion: the pixels with more than one class in their window."""
+    labels, never_chosen = labels.short(), -torch.iinfo(torch.short).max
+    highest = window_maxima(labels.masked_fill(ignored, never_chosen), window, never_chosen)
+    lowest = -window_maxima((-labels).masked_fill(ignored, never_chosen), window, never_chosen)
+    return highest > lowest
 
 
 class _MaskLoss(nn.Module):
@@ -48,13 +51,18 @@ class _MaskLoss(nn.Module):
         self.loss_weight, self.loss_name = loss_weight, loss_name or self.default_name
 
     def forward(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None, ignore_index: int = 255) -> Tensor:
-        logits = object_logits(at_least_float32(logits))
+        if logits.shape[1] > 2:
+            raise UserError(
+                f"{type(self).__name__} takes one or two output channels, but the head has {logits.shape[1]}",
+                'For several classes, use loss_decode=dict(type="CrossEntropyLoss") or another of mmseg\'s losses.',
+            )
+        logits = at_least_float32(logits)
+        logits = logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
         valid = (labels != ignore_index).to(logits.dtype)
-        mask = (labels > 0) * valid
-        losses = self.per_image(logits, mask, valid, 1 if weight is None else weight)
+        losses = self.per_image(logits, labels, valid, 1 if weight is None else weight)
         return self.loss_weight * losses.mean()
 
-    def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
         raise NotImplementedError
 
 
@@ -74,13 +82,14 @@ class WeightedBCELoss(_MaskLoss):
 
     default_name = "loss_bce"
 
-    def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        mask = (labels > 0) * valid
         return _weighted_bce(logits, mask, pixel_weights(mask, valid) * weight)
 
 
 @MODELS.register_module()
 class WeightedIoULoss(_MaskLoss):
-    """One less the soft IoU, with the pixel weights of WeightedBCELoss.
+    """One minus the soft IoU, with the pixel weights of WeightedBCELoss.
 
     Args:
         loss_weight: What the loss is multiplied by.
@@ -89,20 +98,21 @@ class WeightedIoULoss(_MaskLoss):
 
     default_name = "loss_iou"
 
-    def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        mask = (labels > 0) * valid
         weights = pixel_weights(mask, valid) * weight
-        found = logits.sigmoid() * weights
-        overlap = (found * mask).sum((1, 2))
-        union = found.sum((1, 2)) + (mask * weights).sum((1, 2)) - overlap
+        predicted = logits.sigmoid() * weights
+        overlap = (predicted * mask).sum((1, 2))
+        union = predicted.sum((1, 2)) + (mask * weights).sum((1, 2)) - overlap
         return 1 - (overlap + 1) / (union + 1)
 
 
 @MODELS.register_module()
 class BoundaryBCELoss(_MaskLoss):
-    """BCE of a boundary map against the edge of the mask in `labels`.
+    """BCE of a boundary map against the edges between the classes in `labels`, however many there are.
 
     Args:
-        window: A pixel is edge if the square of this side around it holds both object and background. Odd.
+        window: A pixel is edge if the square of this side around it holds more than one class. Odd.
         loss_weight: What the loss is multiplied by.
         loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
     """
@@ -115,5 +125,5 @@ class BoundaryBCELoss(_MaskLoss):
             raise ValueError(f"the edge window must be odd and at least 3, not {window}")
         self.window = window
 
-    def per_image(self, logits: Tensor, mask: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
-        return _weighted_bce(logits, edges(mask, valid, self.window), valid * weight)
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        return _weighted_bce(logits, edges(labels, valid == 0, self.window).to(logits.dtype), valid * weight)

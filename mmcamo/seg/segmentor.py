@@ -12,6 +12,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from mmcamo.nn.layers import adopt_layers
+from mmcamo.support.errors import UserError
 
 
 @MODELS.register_module()
@@ -35,6 +36,11 @@ class DPSNet(EncoderDecoder):
 
 def object_probabilities(seg_logits: Tensor) -> Tensor:
     """(1 or 2, H, W) -> (H, W). With one channel, mmseg's `seg_logits` are probabilities already."""
+    if len(seg_logits) > 2:
+        raise UserError(
+            f"CamoMetric and BinaryTTAModel take a model of two classes, but this one has {len(seg_logits)}",
+            "For several classes, use mmseg's IoUMetric and SegTTAModel.",
+        )
     return seg_logits[0].float() if len(seg_logits) == 1 else 1 - seg_logits.float().softmax(0)[0]
 
 

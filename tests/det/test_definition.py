@@ -11,7 +11,7 @@ from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
 
 from mmcamo import UserError
 from mmcamo.det.dcnet.convert import convert_weights
-from mmcamo.det.dcnet.ics import Attention, ReferenceAttention
+from mmcamo.det.dcnet.ics import PlainAttention, ReferenceAttention
 from mmcamo.model.file import read_model
 from mmcamo.tasks import TASKS
 
@@ -56,7 +56,7 @@ def test_masked_attention_looks_only_inside_the_last_layers_masks():
     torch.manual_seed(0)
     head = TASKS["instances"].build(tiny_config("dcnet", "model.panoptic_head.attention=masked").model).panoptic_head
     attention, calls = head.eval().layers[1].cross_attention, []
-    assert type(attention) is Attention
+    assert type(attention) is PlainAttention
     attention.register_forward_hook(lambda _, inputs, output: calls.append((inputs, output)))
     coarsest, mask_features = torch.randn(2, 64, 2, 3), torch.randn(2, 64, 16, 24)
     mask_features[1] = mask_features[1, :, :1, :1]  # so that each mask of this image is whole or empty

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -29,11 +29,11 @@ class InstanceFusionHead(MaskFormerFusionHead):
     """
 
     def instances(self, classes: Tensor, masks: Tensor, padded: Shape, shape: Shape, out_shape: Shape) -> InstanceData:
-        found = sorted(instances(classes, masks, padded, shape, out_shape), key=lambda each: -each[0])
-        stacked = torch.stack([mask for _, _, mask in found]) if found else masks.new_zeros(0, *out_shape).bool()
+        ranked = sorted(instances(classes, masks, padded, shape, out_shape), key=lambda each: -each[0])
+        stacked = torch.stack([mask for _, _, mask in ranked]) if ranked else masks.new_zeros(0, *out_shape).bool()
         return InstanceData(
-            scores=classes.new_tensor([score for score, _, _ in found]),
-            labels=classes.new_tensor([label for _, label, _ in found]).long(),
+            scores=classes.new_tensor([score for score, _, _ in ranked]),
+            labels=classes.new_tensor([label for _, label, _ in ranked]).long(),
             masks=stacked,
             bboxes=mask2bbox(stacked),
         )
@@ -50,6 +50,8 @@ class DCNet(Mask2Former):
         kwargs: mmdet's `data_preprocessor`, `train_cfg`, `test_cfg` and `init_cfg`. `test_cfg=dict(flip=True)`
             averages over a mirrored copy.
     """
+
+    tta_test_cfg: ClassVar[dict[str, Any]] = {"flip": True}  # what --tta adds to `test_cfg`
 
     def __init__(
         self, backbone: dict[str, Any], panoptic_head: dict[str, Any], neck: dict[str, Any] | None = None, **kwargs: Any

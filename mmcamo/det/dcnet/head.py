@@ -18,6 +18,7 @@ from mmcamo.nn.precision import at_least_float32, full_precision
 
 Layers = list[Tensor]  # one tensor for each decoder layer
 _LARGEST_LOGIT = 1e30  # beyond it, the sums of the matching costs overflow
+_ATTENTION_TYPES = {"reference": "ReferenceAttention", "masked": "PlainAttention", "plain": "PlainAttention"}
 
 
 @MODELS.register_module()
@@ -35,7 +36,8 @@ class DCNetHead(Mask2FormerHead):
         heads: The attention heads in each of them.
         feedforward: The width of their feed-forward networks.
         dropout: Their dropout rate.
-        attention: How prototypes attend to pixels: "reference" (DCNet's), "masked" (Mask2Former's) or "plain".
+        attention: How prototypes attend to pixels: "reference" (DCNet's), "masked" (Mask2Former's), "plain", or the
+            config of a module that is called as PlainAttention is. It gets `channels`, `heads` and `dropout`.
         class_weight: The weight of the classification term, in the matching cost and the loss alike.
         mask_weight: The same for the BCE of the sampled points.
         dice_weight: The same for their Dice loss.
@@ -56,7 +58,7 @@ class DCNetHead(Mask2FormerHead):
         heads: int = 8,
         feedforward: int = 2048,
         dropout: float = 0.1,
-        attention: str = "reference",
+        attention: str | dict[str, Any] = "reference",
         class_weight: float = 1.0,
         mask_weight: float = 20.0,
         dice_weight: float = 1.0,
@@ -64,9 +66,10 @@ class DCNetHead(Mask2FormerHead):
         train_cfg: dict[str, Any] | None = None,
         test_cfg: dict[str, Any] | None = None,
     ) -> None:
-        BaseModule.__init__(self)  # Mask2FormerHead lends its loss; its layers are not DCNet's
-        if attention not in ("reference", "masked", "plain"):
-            raise ValueError(f'attention must be "reference", "masked" or "plain", not {attention!r}')
+        BaseModule.__init__(self)  # only Mask2FormerHead's loss is used, not its layers
+        if not isinstance(attention, dict) and attention not in _ATTENTION_TYPES:
+            raise ValueError(f'attention must be "reference", "masked", "plain" or a config, not {attention!r}')
+        attention_config = attention if isinstance(attention, dict) else {"type": _ATTENTION_TYPES[attention]}
         self.num_classes = self.num_things_classes = num_things_classes
         self.num_stuff_classes, self.num_queries, self.attention = 0, num_queries, attention
 
@@ -74,7 +77,7 @@ class DCNetHead(Mask2FormerHead):
         self.pixel_positions = SinePositionalEncoding(channels // 2, normalize=True)
         self.prototype_positions = nn.Embedding(num_queries, channels)
         self.layers = nn.ModuleList(
-            ICSLayer(channels, heads, feedforward, dropout, attention == "reference") for _ in range(layers)
+            ICSLayer(channels, heads, feedforward, dropout, attention_config) for _ in range(layers)
         )
         self.norm = nn.LayerNorm(channels)
         self.cls_embed = nn.Linear(channels, num_things_classes + 1)

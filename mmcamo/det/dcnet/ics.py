@@ -1,17 +1,26 @@
 """Instance-level camouflage suppression: the decoder layer in which prototypes gather their pixels."""
 
 import math
+from typing import Any
 
 import torch.nn.functional as F
+from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import Linear, merge_heads, split_heads
 
 
-class Attention(nn.Module):
-    """Multi-head attention on (B, tokens, C). `attn_mask` (B, queries, keys) is true where a query may not look."""
+@MODELS.register_module()
+class PlainAttention(nn.Module):
+    """Multi-head attention on (B, tokens, C). `attn_mask` (B, queries, keys) is true where a query may not look.
 
-    def __init__(self, channels: int, heads: int, dropout: float) -> None:
+    Args:
+        channels: The width of queries, keys, values and the result.
+        heads: The number of attention heads.
+        dropout: The dropout rate on the attention weights.
+    """
+
+    def __init__(self, channels: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.heads, self.scale = heads, 1 / math.sqrt(channels // heads)
         self.query, self.key, self.value, self.out = (Linear(channels, channels) for _ in range(4))
@@ -39,10 +48,18 @@ class Attention(nn.Module):
         return split_heads(projection(tokens), self.heads)
 
 
-class ReferenceAttention(Attention):
-    """Compare a prototype with a pixel by how alike they see the same reference pixels."""
+@MODELS.register_module()
+class ReferenceAttention(PlainAttention):
+    """Compare a prototype with a pixel through their similarities to the same reference pixels.
 
-    def __init__(self, channels: int, heads: int, dropout: float, references: int = 64) -> None:
+    Args:
+        channels: As for PlainAttention, and so are the next two.
+        heads: The number of attention heads.
+        dropout: The dropout rate on the attention weights.
+        references: The number of reference pixels that each head chooses.
+    """
+
+    def __init__(self, channels: int, heads: int, dropout: float = 0.0, references: int = 64) -> None:
         super().__init__(channels, heads, dropout)
         self.references, depth = references, channels // heads
         self.second_key = Linear(channels, channels)
@@ -72,10 +89,10 @@ class ReferenceAttention(Attention):
 class ICSLayer(nn.Module):
     """Self-attention, attention to the pixels, and a feed-forward network, each followed by its norm."""
 
-    def __init__(self, channels: int, heads: int, feedforward: int, dropout: float, by_reference: bool) -> None:
+    def __init__(self, channels: int, heads: int, feedforward: int, dropout: float, attention: dict[str, Any]) -> None:
         super().__init__()
-        self.self_attention = Attention(channels, heads, dropout)
-        self.cross_attention = (ReferenceAttention if by_reference else Attention)(channels, heads, dropout)
+        self.self_attention = PlainAttention(channels, heads, dropout)
+        self.cross_attention = MODELS.build({"channels": channels, "heads": heads, "dropout": dropout, **attention})
         self.feedforward = nn.Sequential(
             nn.Linear(channels, feedforward), nn.ReLU(), nn.Dropout(dropout), nn.Linear(feedforward, channels)
         )

@@ -6,20 +6,28 @@ from typing import Any
 
 import torch
 from mmdet.registry import MODELS
-from mmengine.model import BaseModule
+from mmengine.model import BaseModule, ModuleList
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import Linear, to_maps, to_tokens
 from mmcamo.nn.precision import at_least_float32
 
 
+@MODELS.register_module()
 class DifferenceAttention(nn.Module):
-    """How far each pixel is from the camouflage vector. (B, inputs, H, W) and (B, V) -> (B, 1, H, W)"""
+    """How far each pixel is from the camouflage vector. (B, in_channels, H, W) and (B, V) -> (B, 1, H, W)
 
-    def __init__(self, inputs: int, vector: int, channels: int, dropout: float) -> None:
+    Args:
+        in_channels: The channels of the map.
+        vector_channels: The length of the vector, V.
+        channels: The width in which the two are compared.
+        dropout: The dropout rate on the result.
+    """
+
+    def __init__(self, in_channels: int, vector_channels: int, channels: int = 256, dropout: float = 0.0) -> None:
         super().__init__()
-        self.pixel_projection, self.key = nn.Conv2d(inputs, channels, 1), Linear(channels, channels)
-        self.vector_projection, self.query = nn.Linear(vector, channels), nn.Linear(channels, channels)
+        self.pixel_projection, self.key = nn.Conv2d(in_channels, channels, 1), Linear(channels, channels)
+        self.vector_projection, self.query = nn.Linear(vector_channels, channels), nn.Linear(channels, channels)
         self.dropout = nn.Dropout(dropout)
         self.scale = 1 / math.sqrt(channels)
 
@@ -40,6 +48,7 @@ class CamouflageDecoupling(BaseModule):
         channels: The width in which pixels are compared with that vector.
         dropout: The dropout rate on the difference maps.
         source: What the second backbone looks at: the "amplitude" image, the "phase" image or the "photo".
+        attention: A config in place of DifferenceAttention. It gets the same four arguments.
     """
 
     def __init__(
@@ -49,16 +58,21 @@ class CamouflageDecoupling(BaseModule):
         channels: int = 256,
         dropout: float = 0.1,
         source: str = "amplitude",
+        attention: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         if source not in ("amplitude", "phase", "photo"):
             raise ValueError(f'source must be "amplitude", "phase" or "photo", not {source!r}')
         self.source = source
         self.backbone = MODELS.build(backbone)
-        vector_channels = self.backbone.out_channels[-1]
-        self.attentions = nn.ModuleList(
-            DifferenceAttention(each, vector_channels, channels, dropout) for each in in_channels[1:]
-        )
+        config = {
+            "type": "DifferenceAttention",
+            "vector_channels": self.backbone.out_channels[-1],
+            "channels": channels,
+            "dropout": dropout,
+            **(attention or {}),
+        }
+        self.attentions = ModuleList(MODELS.build({"in_channels": each, **config}) for each in in_channels[1:])
 
     def camouflage_vector(self, camouflage: Tensor) -> Tensor:
         return self.backbone(camouflage)[-1].mean((2, 3))

@@ -1,7 +1,7 @@
 """DCNet's head with prototypes that start at likely object centres. Our addition, for small sets and short runs.
 
-DCNet's own prototypes start out the same for every photo, and need many thousands of steps to share its objects out
-among themselves. A prototype that starts on an object has only to learn where that object ends.
+DCNet's own prototypes start out the same for every photo, and need many thousands of steps to learn which of them
+takes which object. A prototype that starts on an object has only to learn where that object ends.
 """
 
 from collections.abc import Sequence
@@ -32,6 +32,8 @@ class SeededDCNetHead(DCNetHead):
         settings: As for DCNetHead.
     """
 
+    compiled_method = "classes_masks_and_centres"  # what --compile wraps: both `forward` and `loss` call it
+
     def __init__(self, centre_weight: float = 2.0, **settings: Any) -> None:
         super().__init__(**settings)
         channels = self.prototype_positions.embedding_dim
@@ -58,7 +60,7 @@ class SeededDCNetHead(DCNetHead):
             pixel_positions = sine_positions(self.pixel_positions, coarsest).expand_as(pixels)
             seed_logits, seeds = strongest_peaks(centres, self.num_queries)
             prototypes, positions = _take(pixels, seeds), _take(pixel_positions, seeds)
-            # A strong seed speaks for every class, and against "no object".
+            # A strong seed raises the logit of every class, but not that of "no object".
             class_prior = F.pad(seed_logits[..., None].expand(-1, -1, self.num_classes), (0, 1))
 
             classes, masks, attn_mask = [], [], None

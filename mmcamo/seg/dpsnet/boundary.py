@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import resize
@@ -10,8 +11,14 @@ from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu, mlp
 
 
+@MODELS.register_module()
 class BoundaryDecoder(nn.Module):
-    """Each level's (B, C, h, w) -> boundary logits (B, 1, H, W) at the first level's size."""
+    """Each level's (B, C, h, w) -> boundary logits (B, 1, H, W) at the first level's size.
+
+    Args:
+        channels: The channels of each level.
+        levels: The number of levels.
+    """
 
     def __init__(self, channels: int, levels: int) -> None:
         super().__init__()
@@ -25,8 +32,15 @@ class BoundaryDecoder(nn.Module):
         return self.out(torch.cat([finest, *(resize(level, finest.shape[2:]) for level in coarser)], dim=1))
 
 
+@MODELS.register_module()
 class BFM(nn.Module):
-    """Strengthen the channels that tell along the boundary. (B, C, h, w) and (B, 1, H, W) -> (B, C, h, w)"""
+    """Strengthen the channels that respond along the boundary.
+
+    Features (B, C, h, w) and the boundary's probabilities (B, 1, H, W) -> (B, C, h, w)
+
+    Args:
+        channels: The channels of the features.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()

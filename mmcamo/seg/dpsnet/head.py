@@ -1,8 +1,9 @@
 """DPS-Net's decode head (figure 2)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from mmengine.model import ModuleList
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
@@ -11,83 +12,97 @@ from torch import Tensor, nn
 from mmcamo.nn.layers import channels_last, resize
 from mmcamo.nn.precision import at_least_float32
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu
-from mmcamo.seg.dpsnet.boundary import BFM, BoundaryDecoder
 from mmcamo.seg.dpsnet.decoder import FPNDecoder
-from mmcamo.seg.dpsnet.mffm import MFFM
-from mmcamo.seg.dpsnet.transformer import DPSTransformer
+from mmcamo.stack.config_tree import unscoped_type
+
+BlockConfig = dict[str, Any]
 
 
 @MODELS.register_module()
 class DPSHead(BaseDecodeHead):
-    """A backbone's maps, finest first -> mask logits (B, 1, H, W) at the finest one's size.
+    """A backbone's maps, finest first -> logits (B, out_channels, H, W) at the finest one's size.
 
-    The paper's ablations are `mffm`, `transformer`, `boundary`, `points` and `deformable`.
+    The paper's ablations are `mffm`, `transformer`, `boundary`, `points` and `deformable`. To replace a block, give a
+    config such as `transformer=dict(type="MyBlock")`; it is built with the arguments named below.
 
     Args:
         in_channels: The channels of the backbone's maps.
         channels: The width of all that follows.
-        mffm: Bring each map to that width with an MFFM. If false, with a 1×1 convolution.
-        transformer: Put a DPS transformer on each level.
+        mffm: What brings each map to that width: true for an MFFM, false for a 1×1 convolution, or a config, which
+            gets `in_channels` and `channels`.
+        transformer: What follows on each level: true for a DPSTransformer, false for nothing, or a config, which gets
+            `channels`.
         boundary: How the boundary map is used: "fuse" through BFMs, "concat" into the decoder, or None for no map.
-        patches: The local extractor's patches along each side of a map.
-        points: The points that it samples along each side of a patch. None takes every pixel.
+        patches: As for DPSTransformer, and so are the next three. Another kind of transformer does not get them.
+        points: The points along each side of a patch.
         deformable: Move those points by learned offsets.
-        offset_scale: The largest offset, as a share of a patch's side.
+        offset_scale: The largest offset.
         loss_boundary: The config of the boundary map's loss. By default BoundaryBCELoss.
-        kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss.
+        boundary_decoder: A config in place of BoundaryDecoder. It gets `channels` and `levels`.
+        bfm: A config in place of BFM. It gets `channels`.
+        num_classes: With the background. Two classes share one output channel; more get one each.
+        kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss for two classes, and
+            mmseg's CrossEntropyLoss for more.
     """
+
+    compiled_method = "mask_and_boundary"  # what --compile wraps: both `forward` and `loss` call it
 
     def __init__(
         self,
         in_channels: Sequence[int],
         channels: int = 256,
-        mffm: bool = True,
-        transformer: bool = True,
+        mffm: bool | BlockConfig = True,
+        transformer: bool | BlockConfig = True,
         boundary: str | None = "fuse",
         patches: int = 12,
         points: int | None = 3,
         deformable: bool = True,
         offset_scale: float = 1 / 3,
         loss_boundary: dict[str, Any] | None = None,
+        boundary_decoder: BlockConfig | None = None,
+        bfm: BlockConfig | None = None,
+        num_classes: int = 2,
         **kwargs: Any,
     ) -> None:
         if not in_channels:
             raise ValueError("DPSHead needs in_channels: the channels of the backbone's maps")
         if boundary not in ("fuse", "concat", None):
             raise ValueError(f'boundary must be "fuse", "concat" or None, not {boundary!r}')
-        defaults = {
-            "num_classes": 2,
-            "out_channels": 1,
-            "threshold": 0.5,
-            "dropout_ratio": 0,
-            "in_index": list(range(len(in_channels))),
-            "input_transform": "multiple_select",
-            "loss_decode": [{"type": "WeightedBCELoss"}, {"type": "WeightedIoULoss"}],
-            "init_cfg": None,
-        }
-        super().__init__(list(in_channels), channels, **{**defaults, **kwargs})
+        if (bfm and boundary != "fuse") or (boundary_decoder and not boundary):
+            raise ValueError(f"with boundary={boundary!r}, DPSHead would not use the given bfm or boundary_decoder")
+        settings = {**_default_settings(len(in_channels), num_classes), **kwargs}
+        super().__init__(list(in_channels), channels, num_classes=num_classes, **settings)
 
-        def each_level(block: Callable[[], nn.Module]) -> nn.ModuleList:
-            return nn.ModuleList(block() for _ in in_channels)
-
-        first_block = MFFM if mffm else conv_bn_relu
-        self.mffms = nn.ModuleList(first_block(inputs, channels) for inputs in in_channels)
-        if transformer:
-            self.transformers = each_level(lambda: DPSTransformer(channels, patches, points, deformable, offset_scale))
-        else:
-            self.transformers = each_level(nn.Identity)
-        self.boundary_decoder = BoundaryDecoder(channels, len(in_channels)) if boundary else None
-        self.bfms = each_level(lambda: BFM(channels)) if boundary == "fuse" else None
+        self.mffms = ModuleList(
+            _build(mffm, "MFFM", in_channels=inputs, channels=channels) if mffm else conv_bn_relu(inputs, channels)
+            for inputs in in_channels
+        )
+        sampling = {"patches": patches, "points": points, "deformable": deformable, "offset_scale": offset_scale}
+        if isinstance(transformer, dict) and "type" in transformer and unscoped_type(transformer) != "DPSTransformer":
+            sampling = {}
+        self.transformers = ModuleList(
+            _build(transformer, "DPSTransformer", channels=channels, **sampling) if transformer else nn.Identity()
+            for _ in in_channels
+        )
+        self.boundary_decoder = self.bfms = None
+        if boundary:
+            levels = len(in_channels)
+            self.boundary_decoder = _build(boundary_decoder, "BoundaryDecoder", channels=channels, levels=levels)
+        if boundary == "fuse":
+            self.bfms = ModuleList(_build(bfm, "BFM", channels=channels) for _ in in_channels)
         self.decoder = FPNDecoder(channels, len(in_channels), guided=boundary == "concat")
         self.loss_boundary = MODELS.build(loss_boundary or {"type": "BoundaryBCELoss"})
 
-        # Adam moves a weight by about the learning rate each step, so from mmseg's tiny start the maps stay timid
-        # for thousands of steps. Signs alternate so that the first maps show only the prior: mostly background.
-        self.conv_seg.weight.data.fill_(2 / channels**0.5)[:, ::2].neg_()
-        nn.init.constant_(self.conv_seg.bias, -2)
+        if self.out_channels == 1:
+            if num_classes > 2:
+                raise ValueError(f"DPSHead cannot tell {num_classes} classes apart with out_channels=1")
+            # Adam moves a weight by about the learning rate each step, so from mmseg's tiny start the maps stay near
+            # 0.5 for thousands of steps. Signs alternate so that the first maps show only the bias: background.
+            self.conv_seg.weight.data.fill_(2 / channels**0.5)[:, ::2].neg_()
+            nn.init.constant_(self.conv_seg.bias, -2)
 
     def mask_and_boundary(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
-        """Logits of the mask and, if there is a boundary decoder, of the boundary; each (B, 1, H, W)."""
+        """What `forward` gives and, if there is a boundary decoder, the boundary's logits (B, 1, H, W)."""
         levels = []
         for level, mffm, transformer in zip(self._transform_inputs(inputs), self.mffms, self.transformers, strict=True):
             levels.append(transformer(mffm(channels_last(level))))
@@ -108,13 +123,37 @@ class DPSHead(BaseDecodeHead):
     ) -> dict[str, Tensor]:
         mask, boundary = self.mask_and_boundary(inputs)
         labels = self._stack_batch_gt(batch_data_samples)[:, 0]
-        mask = resize(mask, labels.shape[1:])
-        mask_losses = self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
-        terms: list[tuple[Any, Tensor]] = [(loss, mask) for loss in mask_losses]
+        losses: dict[str, Any] = {}
+        terms: list[tuple[Any, Tensor]] = []
+        if self.out_channels > 1:
+            losses = self.loss_by_feat(mask, batch_data_samples)
+        else:  # mmseg's method also logs an accuracy, which is wrong for one channel
+            mask = resize(mask, labels.shape[1:])
+            mask_losses = self.loss_decode if isinstance(self.loss_decode, nn.ModuleList) else [self.loss_decode]
+            terms = [(loss, mask) for loss in mask_losses]
         if boundary is not None:
             terms.append((self.loss_boundary, resize(boundary, labels.shape[1:])))
-        losses: dict[str, Any] = {}
         for loss, logits in terms:
             value = loss(logits, labels, ignore_index=self.ignore_index)
             losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
         return losses
+
+
+def _default_settings(levels: int, num_classes: int) -> dict[str, Any]:
+    """Where DPSHead's defaults differ from BaseDecodeHead's."""
+    settings = {
+        "in_index": list(range(levels)),
+        "input_transform": "multiple_select",
+        "dropout_ratio": 0,
+        "init_cfg": None,
+    }
+    if num_classes > 2:
+        return settings
+    losses = [{"type": "WeightedBCELoss"}, {"type": "WeightedIoULoss"}]
+    return {**settings, "out_channels": 1, "threshold": 0.5, "loss_decode": losses}
+
+
+def _build(config: bool | BlockConfig | None, default_type: str, **arguments: Any) -> nn.Module:
+    """The paper's block, with whatever `config` changes about it."""
+    changes = config if isinstance(config, dict) else {}
+    return MODELS.build({"type": default_type, **arguments, **changes})

@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.nn.layers import batched_linear, to_maps, to_tokens
@@ -30,10 +31,26 @@ class Correlation(nn.Module):
         return self.from_features(features) + to_maps(products / lengths.to(products.dtype), features.shape[2:])
 
 
+@MODELS.register_module()
 class DPSTransformer(nn.Module):
-    """(B, C, H, W) -> the same"""
+    """Compare each pixel with templates made from the whole map and from sampled points. (B, C, H, W) -> the same
 
-    def __init__(self, channels: int, patches: int, points: int | None, deformable: bool, offset_scale: float) -> None:
+    Args:
+        channels: The channels of the map.
+        patches: The local extractor's patches along each side of the map.
+        points: The points that it samples along each side of a patch. None takes every pixel.
+        deformable: Move those points by learned offsets.
+        offset_scale: The largest offset, as a share of a patch's side.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        patches: int = 12,
+        points: int | None = 3,
+        deformable: bool = True,
+        offset_scale: float = 1 / 3,
+    ) -> None:
         super().__init__()
         self.local_extractor = LocalExtractor(channels, patches, points, deformable, offset_scale)
         self.aggregator = Aggregator(channels)
