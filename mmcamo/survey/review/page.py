@@ -12,9 +12,9 @@ from mmcamo.survey.store import Store
 
 
 def write_page(folder: SurveyFolder, store: Store) -> None:
-    environment = Environment(loader=PackageLoader("mmcamo.survey", "."), autoescape=True)
+    environment = Environment(loader=PackageLoader("mmcamo.survey.review", "."), autoescape=True)
     survey = {"id": store.settings["id"], "copies": str(folder.out.absolute() / "review" / "photos") + os.sep}
-    page = environment.get_template("review.html").generate(
+    page = environment.get_template("page.html").generate(
         title=folder.out.resolve().name, survey=survey, items=_items(store)
     )
     with (
