@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from mmcamo import __version__
-from mmcamo.cli import datasets, models, predict, runs, scores, studies
+from mmcamo.cli import datasets, models, predict, runs, scores, stock, studies
 from mmcamo.stack.user_modules import describe_error
 from mmcamo.support.errors import UserError
 
@@ -20,7 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("mmcamo", description="Find camouflaged objects in photos.")
     parser.add_argument("--version", action="version", version=f"mmcamo {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (runs, datasets, scores, predict, models, studies):
+    for group in (runs, datasets, scores, predict, models, studies, stock):
         group.add_commands(commands)
     return parser
 

@@ -16,9 +16,9 @@ from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_instances
 from mmcamo.scoring.measures.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class, coco_results
 from mmcamo.scoring.measures.names import AP_MEASURES
-from mmcamo.scoring.results import flat_scores
 from mmcamo.scoring.saved.classes import match_classes
-from mmcamo.scoring.saved.tested import Tested, tested_list
+from mmcamo.scoring.saved.written import Tested, tested_list
+from mmcamo.scoring.summaries import flat_scores
 from mmcamo.support.outputs import Outputs
 
 

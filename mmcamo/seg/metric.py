@@ -14,8 +14,8 @@ from mmcamo.nn.layers import resize
 from mmcamo.scoring.measures.map_scores import MapScore, score_map, stretched
 from mmcamo.scoring.measures.names import MEASURES
 from mmcamo.scoring.measures.set_scores import Case, SetScores
-from mmcamo.scoring.results import flat_scores
-from mmcamo.scoring.saved.tested import SavedMap, Tested, encode_map, tested_list
+from mmcamo.scoring.saved.written import SavedMap, Tested, encode_map, tested_list
+from mmcamo.scoring.summaries import flat_scores
 from mmcamo.seg.segmentor import object_probabilities
 from mmcamo.support.outputs import Outputs
 
