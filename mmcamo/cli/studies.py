@@ -50,7 +50,7 @@ def reproduce(arguments: argparse.Namespace) -> None:
     from mmcamo.scoring.reports.field_table import FieldTable
     from mmcamo.scoring.reports.published import compare_with_published, published_rows
     from mmcamo.scoring.reports.report import check_report, write_report
-    from mmcamo.scoring.results import summaries
+    from mmcamo.scoring.summaries import summaries
     from mmcamo.studies import reproduce as studies
     from mmcamo.support.console import console, say
 

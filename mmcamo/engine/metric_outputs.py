@@ -12,7 +12,7 @@ from mmengine.registry import METRICS
 
 from mmcamo.data.sets import ImageSet
 from mmcamo.engine.planning.configs import registered_class
-from mmcamo.scoring.saved.tested import planned_comparisons, planned_predictions
+from mmcamo.scoring.saved.written import planned_comparisons, planned_predictions
 from mmcamo.stack.config_tree import nodes
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import Outputs

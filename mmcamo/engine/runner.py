@@ -26,6 +26,7 @@ from mmcamo.model.spec import ModelSpec
 from mmcamo.nn.precision import autocast
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import as_text
+from mmcamo.stack.narrow_convolutions import protect_narrow_convolutions
 from mmcamo.stack.user_modules import describe_error
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
@@ -66,6 +67,12 @@ class CamoRunner(Runner):
                 handler.setLevel(logging.ERROR)
         return logger
 
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        # mmengine shares one visualizer, and so one log folder, among all runs that give it the same name.
+        if isinstance(visualizer, dict):
+            visualizer = {**visualizer, "name": self.experiment_name}
+        return super().build_visualizer(visualizer)
+
     @master_only
     def dump_config(self) -> None:
         # Beside the log: in the work folder it could replace the very config that was asked for.
@@ -74,6 +81,7 @@ class CamoRunner(Runner):
     def build_model(self, model: Any) -> nn.Module:
         built = super().build_model(model)
         built.data_preprocessor._non_blocking = True  # mmseg's has no such option
+        protect_narrow_convolutions(built)
         return built.to(memory_format=torch.channels_last)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
@@ -161,9 +169,10 @@ class CamoRunner(Runner):
         if not self.cfg.get("compile"):
             return
         settings = self.cfg.compile if isinstance(self.cfg.compile, dict) else {}
-        for name in ("backbone", "neck", "decode_head", "panoptic_head"):
-            if part := getattr(self.bare_model, name, None):
-                method = "mask_and_boundary" if hasattr(part, "mask_and_boundary") else "forward"
+        for name, part in self.bare_model.named_children():
+            if name != "data_preprocessor":
+                # A head whose `loss` does not call its `forward` names the method that both of them call.
+                method = getattr(part, "compiled_method", "forward")
                 setattr(part, method, torch.compile(getattr(part, method), **settings))
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:

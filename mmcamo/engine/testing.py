@@ -25,8 +25,8 @@ from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.nn.precision import mixed_type
 from mmcamo.scoring.reports.report import check_report, write_report
-from mmcamo.scoring.results import Scores, looks_like_old_scores
 from mmcamo.scoring.saved.classes import match_classes
+from mmcamo.scoring.summaries import Scores, looks_like_old_scores
 from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.console import say

@@ -42,6 +42,7 @@ def train(options: Options, same_run_only: bool = False) -> Path:
             runner = CamoRunner.from_cfg(config)
         # The seed was drawn just now if the config has none.
         spec.training.update(seed=runner.seed, parameters=parameter_count(runner.bare_model))
+        plan.task.check_model(runner.bare_model)
         say_model(runner, spec, spec.size)
         with blaming_the_config(options.config, runner):
             trained_spec = _run(runner, plan, spec, resolved, folder)

@@ -24,7 +24,7 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
     if file_format is None:
         endings = " or ".join(EXPORT_FORMATS)
         raise UserError(f"{target} does not end in {endings}", "`mmcamo predict` knows a format by its ending.")
-    output = OutputFile(target, "exported models", [Path(model), photo], from_release=file_format.is_exported)
+    output = OutputFile(target, "exported models", [Path(model), photo])
     saved = read_model(model)
     spec, network = saved.described(), saved.network()
 

@@ -53,12 +53,12 @@ def card_text(spec: ModelSpec, test_scores: Scores | None = None) -> str:
 
 
 def _input(spec: ModelSpec) -> dict[str, Any]:
-    rows: dict[str, Any] = {"size": spec.size, "steps": names_of(spec.photo_steps or [])}
+    rows: dict[str, Any] = {"size": spec.size, "most looks": spec.looks, "steps": names_of(spec.photo_steps or [])}
     if refusal := spec.predict_refusal():
         rows["limit"] = refusal
     else:
         preprocess = spec.preprocess
-        rows["normalising"] = f"{preprocess.channel_order} less {preprocess.mean}, divided by {preprocess.std}"
+        rows["normalising"] = f"{preprocess.channel_order} minus {preprocess.mean}, divided by {preprocess.std}"
     if spec.value_range:
         rows["deep photos"] = "black at {:g} and white at {:g}".format(*spec.value_range)
     return rows

@@ -1,8 +1,8 @@
 """model.pth: a model's weights, and its spec as plain values."""
 
-import hashlib
 import pickle
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mmcamo.model import builtin
+from mmcamo.model.fingerprint import weights_fingerprint
 from mmcamo.model.names import ModelName, is_built_in
 from mmcamo.model.size_limit import SizeLimit, TooLarge
 from mmcamo.model.spec import ModelSpec
@@ -29,6 +30,8 @@ class SavedModel:
     name: str  # as the user gave it, for messages
     spec: ModelSpec | None  # None for a checkpoint that mmcamo did not write
     weights: dict[str, Tensor]
+    dataset_meta: Any = None  # class names and colours, for OpenMMLab's tools
+    known_fingerprint: str | None = None  # a built-in model's, whose resampled weights differ a little between CPUs
 
     def described(self) -> ModelSpec:
         """The spec, for work that cannot do without one."""
@@ -89,12 +92,7 @@ class SavedModel:
         model.load_state_dict(self.weights, strict=False)
 
     def fingerprint(self) -> str:
-        """The same for the same weights, whichever file holds them."""
-        digest = hashlib.sha256()
-        for name, tensor in sorted(self.weights.items()):
-            digest.update(name.encode(errors="replace"))
-            digest.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
-        return digest.hexdigest()[:16]
+        return self.known_fingerprint or weights_fingerprint(self.weights)
 
 
 def read_model(name: ModelName, foreign: bool = False, vetted: bool = True) -> SavedModel:
@@ -130,24 +128,23 @@ def model_in(content: dict[str, Any], path: Path, foreign: bool = False) -> Save
 
 
 def _unvetted_model_in(content: dict[str, Any], path: Path) -> SavedModel:
-    weights = weights_in(content, path)
-    return SavedModel(str(path), ModelSpec.from_stored(content[KEY], str(path)) if KEY in content else None, weights)
+    weights, meta = weights_in(content, path), content.get("meta")
+    spec = ModelSpec.from_stored(content[KEY], str(path)) if KEY in content else None
+    return SavedModel(str(path), spec, weights, meta.get("dataset_meta") if isinstance(meta, dict) else None)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Load any PyTorch file as data from a stranger."""
     if not path.is_file():
-        remedy = f"Training leaves model.pth in its work folder. Built in are {' and '.join(builtin.NAMES)}."
+        remedy = "Training leaves model.pth in its work folder. `mmcamo info` lists the built-in models."
         raise UserError(f"there is no file {path}", remedy)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in the zip reader, the unpickler or the tensors
-        # PyTorch raises one class for both causes. Either way the file is refused; only our wording differs.
-        if isinstance(error, pickle.UnpicklingError) and any(
-            word in str(error) for word in ("GLOBAL", "Unsupported class")
-        ):
+        # In a whole archive, the unpickler fails only at what it must not load.
+        if isinstance(error, pickle.UnpicklingError) and zipfile.is_zipfile(path):
             problem = f"{path} holds pickled code or objects, and is refused; nothing in it was run"
             remedy = "It may hold only tensors and plain values, as our PlainCheckpointHook saves in any config."
             raise UserError(problem, remedy) from None

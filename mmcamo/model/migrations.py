@@ -4,21 +4,18 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from mmcamo.model.pipeline import size_and_unrepeatable
 from mmcamo.support.errors import UserError
-from mmcamo.tasks import TASKS
+from mmcamo.tasks import TASKS, task_for_scope
 
-FORMAT = 2
+FORMAT = 3
 
 Stored = dict[str, Any]
 
 
-def migrate(stored: Stored, name: str) -> Stored:
-    """For model files and checkpoints alike. `name` is the file's, for messages."""
-    version = stored.get("format")
-    if not isinstance(version, int) or version < 1:
-        raise UserError(f"the description of the model in {name} is damaged", "Copy or download it again.")
-    refuse_newer_format(version, name)
-    for older in range(version, FORMAT):
+def migrate(stored: Stored) -> Stored:
+    """For model files, checkpoints and exported files alike."""
+    for older in range(stored["format"], FORMAT):
         stored = _TO_NEXT_FORMAT[older](stored)
     return stored
 
@@ -44,11 +41,31 @@ def _from_1_to_2(stored: Stored) -> Stored:
     }
 
 
-_TO_NEXT_FORMAT: dict[int, Callable[[Stored], Stored]] = {1: _from_1_to_2}
+def _from_2_to_3(stored: Stored) -> Stored:
+    stored = {**stored, "format": 3, "looks": 1, "counting": 1}
+    if stored["size"] is None and stored["photo_steps"]:  # format 2 took a stock Resize for unrepeatable
+        task = task_for_scope(stored["scope"])
+        stored["size"], stored["unrepeatable"] = size_and_unrepeatable(stored["photo_steps"], stored["model"], task)
+    return stored
+
+
+_TO_NEXT_FORMAT: dict[int, Callable[[Stored], Stored]] = {1: _from_1_to_2, 2: _from_2_to_3}
+
+
+def keep_first_res2net(trained: dict[str, Any], configured: dict[str, Any]) -> bool:
+    """Release 0.1.0's dpsnet_res2net.py named another Res2Net. A run that began on that one goes on with it.
+
+    Changes the `configured` model in place, and returns whether it did.
+    """
+    names = [(model.get("backbone") or {}).get("model_name") for model in (trained, configured)]
+    if names != ["res2net50_26w_4s.in1k", "res2net50d.in1k"]:
+        return False
+    configured["backbone"]["model_name"] = names[0]
+    return True
 
 
 def from_onnx_format_1(texts: dict[str, str]) -> Stored:
-    """Such a file kept its preprocessing but no config. Make the least config that gives the same preprocessing."""
+    """Such a file kept its preprocessing but no config. Make the smallest config that gives the same preprocessing."""
     keys = ("task", "size", "classes", "channel_order", "mean", "std", "pad_to", "camouflage")
     metadata = {key: json.loads(texts[key]) for key in keys}
     task = TASKS[metadata["task"]]

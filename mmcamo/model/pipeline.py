@@ -1,8 +1,10 @@
-"""Tell, among the steps of a test pipeline, those that change the photo from those that read, label or pack it."""
+"""Which steps of a test pipeline change the photo, and whether predicting can repeat them."""
 
 from typing import Any
 
-from mmcamo.stack.config_tree import nodes, unscoped_type
+from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
+from mmcamo.tasks import Task
+from mmcamo.tasks.resize_steps import OUR_RESIZES, StockResize
 
 Step = dict[str, Any]
 
@@ -31,6 +33,26 @@ def changes_photo(step: Step) -> bool:
 
 def photo_steps(pipeline: list[Step]) -> list[Step]:
     return [step for step in pipeline if changes_photo(step)]
+
+
+def size_and_unrepeatable(steps: list[Step], model: dict[str, Any], task: Task) -> tuple[Any, list[str]]:
+    """The size to which these photo steps resize, if they do, and what testing does that predicting cannot repeat."""
+    if stock := StockResize.from_steps(steps):
+        return max(stock.scale), task.unrepeatable_settings(model, None)
+    resize = next(iter(nodes_of_type(steps, *OUR_RESIZES)), None)
+    others = [f"the step {unscoped_type(step)}" for step in steps if step is not resize]
+    if resize is None:
+        return None, _unrepeatable_stock_steps(steps) or others
+    size = resize.get("size", 0)
+    return size, others + task.unrepeatable_settings(model, size if isinstance(size, int) else None)
+
+
+def _unrepeatable_stock_steps(steps: list[Step]) -> list[str]:
+    """The steps beside a stock Resize and Pad, if those two alone could be repeated."""
+    stock = [step for step in steps if unscoped_type(step) in ("Resize", "Pad")]
+    if StockResize.from_steps(stock) is None:
+        return []
+    return [f"the step {unscoped_type(step)}" for step in steps if step not in stock]
 
 
 def with_photo_steps(pipeline: list[Step], steps: list[Step]) -> list[Step]:

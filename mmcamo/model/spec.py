@@ -3,26 +3,26 @@
 import copy
 import math
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mmcamo.model.downloads import turn_off_downloads
-from mmcamo.model.migrations import FORMAT, migrate
-from mmcamo.model.pipeline import Step, names_of, photo_steps, pipeline_of, with_photo_steps
+from mmcamo.model.migrations import FORMAT, migrate, refuse_newer_format
+from mmcamo.model.pipeline import Step, names_of, photo_steps, pipeline_of, size_and_unrepeatable, with_photo_steps
 from mmcamo.model.vetting import PIPELINE_STEPS, UnknownPart, UnsafePart, is_small_and_plain, vet
 from mmcamo.stack.config_tree import nodes, nodes_of_type, unscoped_type
 from mmcamo.stack.plain_values import plain
 from mmcamo.support.errors import UserError
 from mmcamo.tasks import Task, task_for_scope
 from mmcamo.tasks.preprocessing import Prepared, PreprocessSpec
+from mmcamo.tasks.resize_steps import MAX_SIZE, OUR_RESIZES, StockResize, is_size
 
 if TYPE_CHECKING:
     from mmengine import Config
 
-MAX_SIZE = 8192
 _MODULE_NAME = re.compile(r"\w+(\.\w+)*")
 
 
@@ -32,7 +32,7 @@ class ModelSpec:
     Attributes:
         task: What the model finds: masks or instances.
         model: The `model` of its config, with downloads off.
-        size: The side to which `task.resize_step` brings a photo. None if its test pipeline had no such step.
+        size: The side to which a photo is resized. None if its test pipeline had no step that we can repeat.
         classes: What it finds, in the order of its labels.
         trained_on: Fingerprints of its training photos. None means unknown, which is not the same as none.
         value_range: Black and white of a deep photo. None scales each photo by its own values.
@@ -42,6 +42,8 @@ class ModelSpec:
         name: What reports call it: the name of the config that trained it. None if that was not recorded.
         training: How it was trained, for people to read.
         versions: Of mmcamo and the libraries that it was trained with.
+        looks: The most looks that predicting takes at one photo, unless the user says otherwise.
+        counting: The version of the rules that turn its maps into objects.
     """
 
     task: Task
@@ -56,6 +58,8 @@ class ModelSpec:
     name: str | None = None
     training: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    looks: int = 1
+    counting: int = 2
 
     @classmethod
     def from_config(
@@ -70,18 +74,12 @@ class ModelSpec:
         """Describe the model that a config is about to train. Refuses one whose file could not be opened again."""
         task = task_for_scope(config.default_scope)
         model = _storable_model(config.model, task)
-        task.check_model(model)
-
         pipeline = plain(pipeline_of(config.get("test_dataloader") or config.get("val_dataloader")))
         steps = photo_steps(pipeline)
-        resizes = nodes_of_type(steps, task.resize_step)
-        size = resizes[0].get("size") if resizes else None
-        if resizes and not _is_size(size):
+        size, unrepeatable = size_and_unrepeatable(steps, model, task)
+        if size is not None and not is_size(size):
             remedy = f"Give it a whole number from 1 to {MAX_SIZE}."
-            raise UserError(f"the size of {task.resize_step} in the test pipeline is {size!r}", remedy)
-        unrepeatable = [f"the step {unscoped_type(step)}" for step in steps if not resizes or step is not resizes[0]]
-        if size:
-            unrepeatable += task.unrepeatable_settings(model, size)
+            raise UserError(f"the size of the resize in the test pipeline is {size!r}", remedy)
         for reader in nodes_of_type(pipeline, "LoadPhoto"):
             value_range = value_range or reader.get("value_range")
 
@@ -106,10 +104,11 @@ class ModelSpec:
     def from_stored(cls, stored: Any, name: str) -> "ModelSpec":
         """Read what `stored` wrote in this or an earlier release. `name` is the file's, for messages."""
         damaged = UserError(f"the description of the model in {name} is damaged", "Copy or download it again.")
-        if not isinstance(stored, dict) or not is_small_and_plain(stored):
+        if not isinstance(stored, dict) or not is_small_and_plain(stored) or not isinstance(stored.get("format"), int):
             raise damaged
-        stored = migrate(copy.deepcopy(stored), name)
+        refuse_newer_format(stored["format"], name)
         try:
+            stored = migrate(copy.deepcopy(stored))
             settings = {each.name: stored[each.name] for each in fields(cls) if each.name != "task"}
             spec = cls(task_for_scope(stored["scope"]), **settings)
             spec._check_types()
@@ -132,15 +131,17 @@ class ModelSpec:
             and all(isinstance(each, dict) for each in tables)
             and all(_MODULE_NAME.fullmatch(name) for name in self.imports)
             and self.classes
+            and is_size(self.looks)
+            and self.counting in (1, 2)
             and isinstance(self.name, str | None)
-            and (self.size is None or _is_size(self.size))
+            and (self.size is None or is_size(self.size))
         ):
             raise ValueError("a field has the wrong type")
         if self.value_range is not None:
             black, white = self.value_range = tuple(self.value_range)  # type: ignore[assignment]
             if not -math.inf < black < white < math.inf:
                 raise ValueError("black must be below white")
-        if self.predict_refusal() is None and not _is_size(self.preprocess.pad_to):
+        if self.predict_refusal() is None and not is_size(self.preprocess.pad_to):
             raise ValueError("the padding is out of bounds")
 
     def description(self) -> str:
@@ -149,21 +150,20 @@ class ModelSpec:
         if not isinstance(backbone, dict):
             return f"a model of {self.task.name}"
         kind, head = unscoped_type(self.model), self.model.get("decode_head") or self.model.get("panoptic_head")
-        if isinstance(head, dict) and unscoped_type(head) not in ("DPSHead", f"{kind}Head"):
-            kind = unscoped_type(head)
-        elif isinstance(head, dict) and kind == "EncoderDecoder":
-            kind = "DPSHead"
+        if isinstance(head, dict):
+            head_name = unscoped_type(head).removesuffix("Head")
+            if head_name not in kind and kind not in head_name:
+                kind = unscoped_type(head)
         return f"{kind} on {backbone.get('model_name') or unscoped_type(backbone)}"
 
     # Predicting
 
     def predict_refusal(self) -> str | None:
         """Why `predict`, `explain` and `export` refuse this model, or None if they take it."""
-        if self.size is None:
-            steps = ", ".join(self.unrepeatable) or "its steps"
-            return f"this model's test pipeline has no {self.task.resize_step}, and predicting cannot repeat {steps}"
         if self.unrepeatable:
             return f"predicting cannot repeat {', '.join(self.unrepeatable)}, which this model is tested with"
+        if self.size is None:
+            return f"this model's test pipeline has neither {self.task.resize_step} nor Resize, which predicting needs"
         return None
 
     def refuse_if_unrepeatable(self, name: str) -> None:
@@ -174,7 +174,10 @@ class ModelSpec:
     @property
     def preprocess(self) -> PreprocessSpec:
         assert self.size is not None, "refuse_if_unrepeatable comes first"
-        return self.task.preprocess_spec(self.model, self.size)
+        steps = self.photo_steps or []
+        resize_step = next(map(unscoped_type, nodes_of_type(steps, *OUR_RESIZES)), self.task.resize_step)
+        preprocess = self.task.preprocess_spec(self.model, self.size)
+        return replace(preprocess, resize_step=resize_step, stock_resize=StockResize.from_steps(steps))
 
     def prepare(self, photo: np.ndarray) -> Prepared:
         """(H, W, 3) RGB bytes -> the network's inputs."""
@@ -190,15 +193,15 @@ class ModelSpec:
         """
         pipeline, note = copy.deepcopy(list(configured)), None
         own, given = copy.deepcopy(self.photo_steps), photo_steps(pipeline)
-        if own is not None and _apart_from_size(own, self.task) != _apart_from_size(given, self.task):
-            if self.size and [unscoped_type(step) for step in given] == [self.task.resize_step]:
+        if own is not None and _apart_from_size(own) != _apart_from_size(given):
+            if self.size and len(given) == 1 and unscoped_type(given[0]) in OUR_RESIZES:
                 self._vet_steps(own)
                 pipeline = with_photo_steps(pipeline, own)
                 note = f"photos go through the model's own steps ({names_of(own)}), which the config lacks"
             else:
                 note = f"photos go through the config's steps ({names_of(given)}), not the model's ({names_of(own)})"
         if size or self.size:
-            for resize in nodes_of_type(pipeline, self.task.resize_step)[:1]:
+            for resize in nodes_of_type(pipeline, *OUR_RESIZES)[:1]:
                 resize["size"] = size or self.size
         for reader in nodes_of_type(pipeline, "LoadPhoto"):
             if reader.get("size") and (size or self.size):
@@ -237,12 +240,8 @@ def _drop_initial_weights(model: dict[str, Any]) -> None:
             node["init_cfg"] = None
 
 
-def _is_size(value: Any) -> bool:
-    return isinstance(value, int) and 0 < value <= MAX_SIZE
-
-
-def _apart_from_size(steps: list[Step], task: Task) -> list[Any]:
-    return [task.resize_step if unscoped_type(step) == task.resize_step else plain(step) for step in steps]
+def _apart_from_size(steps: list[Step]) -> list[Any]:
+    return [unscoped_type(step) if unscoped_type(step) in OUR_RESIZES else plain(step) for step in steps]
 
 
 def _versions(task: Task) -> dict[str, str]:

@@ -29,7 +29,7 @@ _MOST_VALUES = 1_000_000
 
 
 class UnsafePart(Exception):
-    """Its argument says what was found, in words that follow "names"."""
+    """Its argument says what is wrong, in words that follow "names"."""
 
 
 class UnknownPart(UnsafePart):

@@ -1,4 +1,4 @@
-"""From DCNet's outputs to instances at a photo's size. Testing, predicting and ONNX files share this."""
+"""From DCNet's outputs to instances at a photo's size. `InstanceTask` does the same for predicting."""
 
 from collections.abc import Iterator
 
@@ -19,21 +19,16 @@ def instances(
     padded: tuple[int, ...],
     shape: tuple[int, ...],
     photo_shape: tuple[int, ...],
-    threshold: float = 0.0,
 ) -> Iterator[tuple[float, int, Tensor]]:
-    """Score, label and mask of each prototype that found something; one at a time, for large photos' sake.
+    """Score, label and mask of each prototype whose mask is not empty; one at a time, for large photos' sake.
 
     class_logits (N, classes + 1); mask_logits (N, h, w)
     """
     confidences, labels = class_logits.float().softmax(-1)[:, :-1].max(-1)
     for confidence, label, coarse in zip(confidences.tolist(), labels.tolist(), mask_logits, strict=True):
-        if confidence < threshold:
-            continue
         logits = unpadded_logits(coarse[None], padded, shape)
         if tuple(photo_shape) != tuple(shape):
             logits = resize(logits[None], photo_shape)[0]
         mask = logits[0] > 0
         if area := int(torch.count_nonzero(mask)):
-            score = confidence * float(logits[0].sigmoid_().mul_(mask).sum()) / area
-            if score >= threshold:
-                yield score, label, mask
+            yield confidence * float(logits[0].sigmoid_().mul_(mask).sum()) / area, label, mask

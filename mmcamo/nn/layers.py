@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmcamo.stack.narrow_convolutions import protect_narrow_convolutions
+
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """On a CPU, convolutions run on oneDNN and matrix products on MKL, which is a third as fast on AMD's."""
@@ -36,7 +38,8 @@ class BatchNorm2d(nn.BatchNorm2d):
 
 
 def adopt_layers(module: nn.Module) -> None:
-    """Turn another library's linear and BatchNorm layers into ours."""
+    """Turn another library's linear and BatchNorm layers into ours, and make it safe for channels-last maps."""
+    protect_narrow_convolutions(module)
     for layer in module.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear

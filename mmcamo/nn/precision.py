@@ -2,9 +2,10 @@
 
 import torch
 
-from mmcamo.stack.processors import cpu_has_bfloat16, nvidia_gpus
+from mmcamo.stack.native_types import fastest_precision
+from mmcamo.stack.processors import nvidia_gpus
 from mmcamo.support.console import say
-from mmcamo.support.errors import UserError
+from mmcamo.support.errors import UserError, counted
 
 TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
@@ -45,25 +46,20 @@ def _gpu_is_too_old() -> bool:
 
 
 def describe_device(device: torch.device, dtype: torch.dtype) -> str:
+    if device.type == "cpu":
+        return f"CPU, {counted(torch.get_num_threads(), 'thread')}; {type_name(dtype)}"
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
-    threads = f", {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}" * (device.type == "cpu")
-    return f"{name}{threads}; {type_name(dtype)}"
+    return f"{name}; {type_name(dtype)}"
 
 
 def type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def has_native_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and cpu_has_bfloat16()
-
-
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """The type by its name; "auto" is the fastest one that the device runs natively."""
     if name == "auto":
-        return mixed_type(device) if device.type == "cuda" or has_native_bfloat16(device) else torch.float32
+        return TYPES[fastest_precision(str(device))]
     if name not in TYPES or (name == "float16" and device.type == "cpu"):
         raise UserError(f"cannot run in {name} on {device.type}", "Use auto, float32, bfloat16, or float16 on a GPU.")
     return TYPES[name]
@@ -71,7 +67,7 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
 
 def mixed_type(device: torch.device) -> torch.dtype:
     """The type that --amp stands for."""
-    return torch.float16 if device.type == "cuda" and not has_native_bfloat16(device) else torch.bfloat16
+    return choose_precision("auto", device) if device.type == "cuda" else torch.bfloat16
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:

@@ -12,7 +12,7 @@ from mmcamo.engine.planning.configs import find_config
 from mmcamo.engine.planning.options import Options
 from mmcamo.scoring.reports.published import PublishedRow, published_rows
 from mmcamo.scoring.reports.tables import Table, grouped_table
-from mmcamo.scoring.results import Results, by_set
+from mmcamo.scoring.summaries import Results, by_set
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
 

@@ -43,15 +43,15 @@ class Task(ABC):
     name: str
     scope: str  # the OpenMMLab library that builds its models
     package: str  # ours, which registers its parts with that library
-    dataset_type: str
+    base_config: str  # in configs/: its dataset, pipelines and metric
     metric_type: str
+    main_score: str  # what `save_best="auto"` goes by
     preprocessor_type: str
-    resize_step: str  # the pipeline step that `resize` repeats
-    resize_in_words: str  # for programs that run an exported file themselves
-    needs_instances: bool  # of the labels
-    gives_probabilities: bool
-    fixed_input_shape: bool  # whether every photo reaches the network in one shape
+    resize_step: str  # the one in `base_config`
     output_names: tuple[str, ...]
+    map_outputs: tuple[str, ...]  # those of an exported file whose height and width follow its input's
+    needs_instances: bool
+    gives_probabilities: bool
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -64,13 +64,16 @@ class Task(ABC):
     def register(self) -> None:
         import_module(self.package)
 
+    def _models(self) -> Any:
+        self.register()
+        return import_module(f"{self.scope}.registry").MODELS
+
     def build(self, model: ModelConfig) -> Any:
         """Build under the task's own scope, whichever one the process is in."""
         from mmengine import ConfigDict
         from mmengine.registry import DefaultScope
 
-        self.register()
-        registry = import_module(f"{self.scope}.registry").MODELS
+        registry = self._models()
         with DefaultScope.overwrite_default_scope(self.scope):
             return registry.build(ConfigDict(copy.deepcopy(model)))
 
@@ -79,15 +82,34 @@ class Task(ABC):
         """What a model that is trained on these sets finds."""
 
     @abstractmethod
+    def stock_class_names(self, dataset_classes: Sequence[str]) -> list[str]:
+        """The same for a dataset of mmseg's or mmdet's own, which names these classes."""
+
     def fit_to_data(self, model: ModelConfig, classes: list[str], samples: list["Sample"]) -> None:
         """Set, in place, whatever in the model depends on the training data."""
+        return
+
+    def dataset_settings(self, classes: list[str]) -> dict[str, Any]:
+        """What our dataset must be told about the model's classes."""
+        return {}
+
+    def class_notes(self, classes: list[str], test_set: "ImageSet") -> list[str]:
+        """How the model's classes are matched to those of a test set, where that needs saying."""
+        return []
+
+    def check_stock_labels(self, dataset: Any, model: ModelConfig) -> None:
+        """Refuse a built dataset of mmseg's or mmdet's own, if its labels would teach this model nothing."""
+        return
 
     @abstractmethod
-    def check_model(self, model: ModelConfig) -> None:
-        """Refuse parts that would build but cannot work together."""
+    def check_model(self, model: Any) -> None:
+        """Refuse a built model whose parts cannot work together."""
 
     def add_tta(self, config: "Config") -> None:
-        """Turn test-time augmentation on, in place."""
+        """Turn test-time augmentation on, in place. A model that has its own says so in `tta_test_cfg`."""
+        if settings := getattr(self._models().get(config.model["type"]), "tta_test_cfg", None):
+            config.model["test_cfg"] = {**(config.model.get("test_cfg") or {}), **settings}
+            return
         if "tta_model" not in config or "tta_pipeline" not in config:
             raise UserError("this config has no test-time augmentation", "Give it a tta_model and a tta_pipeline.")
         for dataset in nodes(config.test_dataloader):
@@ -100,6 +122,10 @@ class Task(ABC):
         """Class names and colours, as OpenMMLab's tools want them in a checkpoint."""
 
     @abstractmethod
+    def prediction_files(self, out: Path, test_set: "ImageSet") -> list[Path]:
+        """The files that our metric saves in `out`."""
+
+    @abstractmethod
     def stock_output_settings(self, out: Path) -> dict[str, str]:
         """What makes the library's own metric save its predictions in `out`."""
 
@@ -109,8 +135,15 @@ class Task(ABC):
 
     # Predicting
 
-    def unrepeatable_settings(self, model: ModelConfig, size: int) -> list[str]:
-        """What the model does to a photo in testing that `prepare`, `network` and `postprocess` do not."""
+    def require_probabilities(self, feature: str) -> None:
+        """Refuse `feature`, such as "--tile", unless `postprocess` gives a map of probabilities."""
+        raise UserError(f"{feature} needs a model of masks, and this one finds {self.name}", "Use one like camo-base.")
+
+    def unrepeatable_settings(self, model: ModelConfig, size: int | None) -> list[str]:
+        """What the model does to a photo in testing that `prepare`, `network` and `postprocess` do not.
+
+        `size` is that of our resize step, or None after a stock Resize.
+        """
         preprocessor = model.get("data_preprocessor") or {"type": self.preprocessor_type}
         if unscoped_type(preprocessor) != self.preprocessor_type:
             return [f"the data preprocessor {unscoped_type(preprocessor)}"]
@@ -127,10 +160,7 @@ class Task(ABC):
 
     def prepare(self, photo: np.ndarray, preprocess: PreprocessSpec) -> Prepared:
         """(H, W, 3) RGB bytes -> the network's inputs."""
-        return normalise_and_pad(self.resize(photo, preprocess.size), preprocess)
-
-    @abstractmethod
-    def resize(self, photo: np.ndarray, size: int) -> np.ndarray: ...
+        return normalise_and_pad(preprocess.resize(photo), preprocess)
 
     @abstractmethod
     def network(self, model: Any, preprocess: PreprocessSpec) -> "nn.Module":
@@ -145,7 +175,7 @@ class Task(ABC):
         preprocess: PreprocessSpec,
         threshold: float,
     ) -> Prediction:
-        """One photo's outputs, without a batch axis -> what was found."""
+        """One photo's outputs, without a batch axis -> its prediction."""
 
     # Exporting
 
@@ -154,13 +184,21 @@ class Task(ABC):
         return network, self.output_names
 
     @abstractmethod
-    def free_axes(self, input_names: Sequence[str]) -> dict[str, dict[int, str]]:
-        """For each input and output of an exported file, the axes that may have any length, and their names."""
+    def compare(self, pairs: Sequence[tuple[Outputs, Outputs]]) -> Agreement:
+        """Whether two runtimes of one network gave the same results on each batch."""
 
     @abstractmethod
-    def compare(self, pairs: Sequence[tuple[Outputs, Outputs]]) -> Agreement:
-        """Whether two runners of one network gave the same results on each batch."""
+    def object_logits(self, outputs: Outputs) -> np.ndarray:
+        """A batch's outputs as maps of where objects are, by which results in two precisions are compared."""
 
 
 def _for_each_channel(values: Any) -> list[float]:
     return np.broadcast_to(np.asarray(values, float), 3).tolist()
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In place, since a large photo's map takes hundreds of megabytes."""
+    with np.errstate(over="ignore"):  # an infinite power gives the right 0
+        powers = np.exp(np.negative(logits, out=logits), out=logits)
+    powers += 1
+    return np.reciprocal(powers, out=powers)

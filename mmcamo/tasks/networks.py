@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 class MaskNetwork(nn.Module):
-    """(B, 3, S, S) -> logits (B, 1, S, S)"""
+    """(B, 3, H, W) -> logits (B, 1, H, W)"""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -55,5 +55,5 @@ def as_tensors(arrays: Sequence[np.ndarray]) -> tuple[Tensor, ...]:
 
 @torch.no_grad()
 def run_network(network: nn.Module, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """On the CPU in float32: the result that every other runner is held to."""
+    """On the CPU in float32: the result that every other runtime is held to."""
     return [output.numpy() for output in network(*as_tensors(inputs))]

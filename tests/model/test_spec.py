@@ -57,7 +57,7 @@ def test_stock_models_can_be_stored(base, tmp_path):
         pytest.skip(f"this {library} was installed without its configs")
     (tmp_path / "stock.py").write_text(f"_base_ = {base!r}\n")
     spec = ModelSpec.from_config(Config.fromfile(tmp_path / "stock.py"), ["object"])
-    assert "cannot repeat the step Resize" in spec.predict_refusal()
+    assert ("a Mask2FormerHead of 150 classes" if library == "mmseg" else "MaskRCNN") in spec.predict_refusal()
     assert ModelSpec.from_stored(spec.stored(), "model.pth") == spec
 
 
@@ -77,7 +77,9 @@ def test_a_step_that_cannot_be_repeated_is_refused_by_name(command, tmp_path, ca
     ("model", "overrides", "pipeline", "named"),
     [
         ("dpsnet", [], [LOAD, resize(64), resize(32), PACK], "the step ResizePhoto"),
-        ("dpsnet", [], [LOAD, {"type": "Resize", "scale": (64, 64)}, PACK], "the step Resize"),
+        ("dpsnet", [], [LOAD, {"type": "Resize", "scale_factor": 0.5}, PACK], "the step Resize"),
+        ("dpsnet", [], [LOAD, {"type": "Resize", "scale": 64}, CLAHE, PACK], "repeat the step CLAHE, which"),
+        ("dpsnet", ["model.decode_head.num_classes=4"], None, "a DPSHead of 4 classes"),
         ("dpsnet", [], [{"type": "LoadImageFromFile", "color_type": "grayscale"}, resize(64)], "LoadImageFromFile"),
         ("dpsnet", ["model.data_preprocessor.test_cfg.size_divisor=100"], None, "data_preprocessor.test_cfg"),
         ("dpsnet", ["model.data_preprocessor.type=ImgDataPreprocessor"], None, "ImgDataPreprocessor"),
@@ -139,8 +141,6 @@ def test_timm_options_are_kept(tmp_path):
     [
         (["model.backbone.checkpoint_path=mine"], "timm option 'checkpoint_path'"),
         (["model.decode_head.type=DSPHead"], "unregistered type 'DSPHead'"),
-        (["model.decode_head.loss_decode.0.type=CrossEntropyLoss"], "one output channel"),
-        (["model.decode_head.out_channels=3", "model.decode_head.num_classes=3"], "takes one or two"),
     ],
 )
 def test_what_would_fail_later_is_refused_at_once(overrides, message):

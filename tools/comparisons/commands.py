@@ -14,9 +14,9 @@ from tempfile import mkdtemp
 import cv2
 import numpy as np
 
-from mmcamo.data.copies import find_copies, perceptual_hash
 from mmcamo.data.images.photos import read_image, write_picture
 from mmcamo.data.labels import read_labels
+from mmcamo.data.lookalikes import find_copies, perceptual_hash
 from mmcamo.studies.benchmark.bench import Bench
 from mmcamo.studies.benchmark.measuring import Comparison, interleaved
 from mmcamo.support.console import say

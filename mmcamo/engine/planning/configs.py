@@ -11,7 +11,8 @@ from mmcamo.stack.config_tree import nodes, nodes_of_type
 from mmcamo.stack.user_modules import describe_error, import_user_modules
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import configs_folder
-from mmcamo.tasks import TASKS, task_for_scope
+from mmcamo.tasks import task_for_scope
+from mmcamo.tasks.resize_steps import OUR_RESIZES
 
 SIZES = range(16, 8193)
 
@@ -78,7 +79,7 @@ def build_part(node: dict[str, Any], scope: str, registry: Registry, **arguments
 
 def input_size(config: Config) -> int | None:
     """The side to which testing resizes photos, or None if it does so with other transforms than ours."""
-    resizes = nodes_of_type(config.get("test_dataloader"), *(task.resize_step for task in TASKS.values()))
+    resizes = nodes_of_type(config.get("test_dataloader"), *OUR_RESIZES)
     return resizes[0]["size"] if resizes else None
 
 

@@ -11,7 +11,7 @@ from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
 
-from mmcamo.nn.precision import has_native_bfloat16, mixed_type
+from mmcamo.nn.precision import choose_precision, mixed_type
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.errors import UserError
 
@@ -49,14 +49,14 @@ def training_type(config: Config, amp: bool | None, device: torch.device) -> tor
             remedy = "Pass --amp for bfloat16, or --no-amp for float32."
             raise UserError("the config's AmpOptimWrapper needs a GPU", remedy)
         return torch.bfloat16 if config.optim_wrapper.get("dtype") == "bfloat16" else torch.float16
-    if amp is None:
-        by_setting = {False: False, True: True, "gpu": device.type == "cuda"}
-        by_setting["native"] = device.type == "cuda" or has_native_bfloat16(device)
-        setting = config.get("amp") or False
-        if setting not in by_setting:
-            raise UserError(f"the config's amp cannot be {setting!r}", 'Give True, False, "gpu" or "native".')
-        amp = by_setting[setting]
-    return mixed_type(device) if amp else torch.float32
+    setting = (config.get("amp") or False) if amp is None else amp
+    if setting not in (True, False, "gpu", "native"):
+        raise UserError(f"the config's amp cannot be {setting!r}", 'Give True, False, "gpu" or "native".')
+    if setting == "native":
+        return choose_precision("auto", device)
+    if setting == "gpu" and device.type != "cuda":
+        return torch.float32
+    return mixed_type(device) if setting else torch.float32
 
 
 def optimiser_settings(written: dict[str, Any], dtype: torch.dtype, device: torch.device) -> dict[str, Any]:

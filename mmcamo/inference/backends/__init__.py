@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -39,9 +40,6 @@ class ExportFormat(Protocol):
 
     def load(self, path: Path, device: str) -> Backend: ...
 
-    def is_exported(self, path: Path) -> bool:
-        """Whether `mmcamo export`, of any release, wrote this file."""
-
 
 def export_format(name: ModelName) -> ExportFormat | None:
     """None if the name does not end as an exported file's does."""
@@ -59,7 +57,7 @@ def open_backend(name: ModelName, device: str | None, precision: str, runtime: s
         if precision not in ("auto", backend.precision):
             raise UserError(f"{name} runs in {backend.precision}", "Leave --precision out.")
         return backend
-    if device == "cpu" and runtime == "auto" and not compile:
+    if device == "cpu" and runtime == "auto" and not compile and find_spec("openvino"):  # some systems have no wheel
         from mmcamo.inference.backends.cpu import fastest_on_cpu
 
         return fastest_on_cpu(name, precision)

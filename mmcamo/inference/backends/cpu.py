@@ -1,13 +1,11 @@
-"""The fastest way to run a model on a CPU: OpenVINO for masks, and PyTorch for instances.
-
-DCNet's photos come in many shapes, and OpenVINO is slower at its deformable sampling than our kernel is.
-"""
+"""The fastest way to run a model on a CPU: OpenVINO if its input has one shape, and else PyTorch."""
 
 from mmcamo.inference.backends import Backend, openvino_cache
 from mmcamo.inference.backends.openvino_model import PRECISIONS
 from mmcamo.model import builtin
 from mmcamo.model.names import ModelName, file_of, is_built_in
-from mmcamo.stack.processors import cpu_has_bfloat16, cpu_has_int8
+from mmcamo.stack.native_types import fastest_precision
+from mmcamo.stack.processors import cpu_has_int8
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
 
@@ -27,7 +25,8 @@ def fastest_on_cpu(name: ModelName, asked_precision: str) -> Backend:
     from mmcamo.model.file import read_model
 
     saved = read_model(name)
-    if saved.described().task.fixed_input_shape and not saved.described().imports:
+    spec = saved.described()
+    if spec.predict_refusal() is None and spec.preprocess.has_one_shape and not spec.imports:
         try:
             backend = compile_model(saved, precision)
         except NotCompiled as reason:
@@ -44,7 +43,5 @@ def _precision(asked: str, built_in: bool) -> str:
         return asked
     if asked != "auto":
         raise UserError(f"cannot run in {asked} on cpu", f"Use auto, {', '.join(PRECISIONS)}, or float16 on a GPU.")
-    # Only for the built-in models have we measured what int8 costs.
-    if built_in and cpu_has_int8():
-        return "int8"
-    return "bfloat16" if cpu_has_bfloat16() else "float32"
+    # We have measured what int8 costs only for the built-in models.
+    return "int8" if built_in and cpu_has_int8() else fastest_precision("cpu")

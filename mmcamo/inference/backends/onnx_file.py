@@ -14,6 +14,7 @@ import numpy as np
 from mmcamo.model.migrations import FORMAT, from_onnx_format_1, refuse_newer_format
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.telemetry import import_onnxruntime
+from mmcamo.support.console import say
 from mmcamo.support.errors import UserError, counted
 from mmcamo.support.parallel import cores
 
@@ -30,12 +31,9 @@ class OnnxBackend:
     def __init__(self, path: Path, device: str) -> None:
         if not path.is_file():
             raise UserError(f"there is no file {path}", "`mmcamo export` writes ONNX files.")
-        self.device, processor = "cpu", f"CPU, {counted(cores(), 'thread')}"
         providers: list[Any] = ["CPUExecutionProvider"]
         if device.startswith("cuda") and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            self.device = processor = device
             providers.insert(0, ("CUDAExecutionProvider", {"device_id": int(device.partition(":")[2] or 0)}))
-        self.description = f"{processor}; {self.precision}; ONNX Runtime"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = cores(), 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # decoding and writing want the cores
@@ -44,6 +42,13 @@ class OnnxBackend:
             self.session = onnxruntime.InferenceSession(content, options, providers=providers)
         except Exception:  # ONNX Runtime's errors share no base class
             raise UserError(f"{path} is truncated, damaged or not an ONNX file", "Export it again.") from None
+        # ONNX Runtime falls back on the CPU by itself, as when CUDA's libraries are missing, so only it can say.
+        self.session.disable_fallback()
+        self.device = device if "CUDAExecutionProvider" in self.session.get_providers() else "cpu"
+        if self.device != device:
+            say(f"this ONNX Runtime cannot use {device}, so {path.name} runs on the CPU", "Note")
+        processor = f"CPU, {counted(cores(), 'thread')}" if self.device == "cpu" else self.device
+        self.description = f"{processor}; {self.precision}; ONNX Runtime"
         self.spec = _spec_in(self.session.get_modelmeta().custom_metadata_map, path)
         self.spec.refuse_if_unrepeatable(str(path))
         self.fingerprint = hashlib.sha256(content).hexdigest()[:16]
@@ -68,14 +73,6 @@ def load(path: Path, device: str) -> OnnxBackend:
     return OnnxBackend(path, device)
 
 
-def is_exported(path: Path) -> bool:
-    try:
-        load(path, "cpu")
-    except UserError:
-        return False
-    return True
-
-
 def write(network: "nn.Module", spec: ModelSpec, inputs: Sequence[np.ndarray], path: Path) -> None:
     import onnx
     import torch
@@ -94,13 +91,24 @@ def write(network: "nn.Module", spec: ModelSpec, inputs: Sequence[np.ndarray], p
             str(path),
             input_names=input_names,
             output_names=list(output_names),
-            dynamic_axes=spec.task.free_axes(input_names),
+            dynamic_axes=_free_axes(spec, input_names, output_names),
             opset_version=17,
             **tracer,
         )
     written = onnx.load_from_string(path.read_bytes())
     onnx.helper.set_model_props(written, {key: json.dumps(value) for key, value in _metadata(spec).items()})
     path.write_bytes(written.SerializeToString())
+
+
+def _free_axes(spec: ModelSpec, inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, dict[int, str]]:
+    """For each input and output, the axes that may have any length, and their names."""
+    axes = {name: {0: "batch"} for name in (*inputs, *outputs)}
+    if not spec.preprocess.has_one_shape:
+        for name in inputs:
+            axes[name].update({2: "height", 3: "width"})
+        for name in spec.task.map_outputs:
+            axes[name].update({2: "mask_height", 3: "mask_width"})
+    return axes
 
 
 def _metadata(spec: ModelSpec) -> dict[str, Any]:
@@ -110,7 +118,7 @@ def _metadata(spec: ModelSpec) -> dict[str, Any]:
         _SPEC_KEY: replace(spec, trained_on=None).stored(),  # an exported file cannot be tested
         "task": spec.task.name,
         "classes": spec.classes,
-        "resize": spec.task.resize_in_words,
+        "resize": spec.preprocess.resize_in_words,
         "value_range": spec.value_range,
         **asdict(spec.preprocess),
     }

@@ -15,7 +15,7 @@ from mmcamo.support.errors import first_line
 from mmcamo.tasks.networks import as_tensors, run_network
 from mmcamo.tasks.preprocessing import batched
 
-_KNOWN_LIBRARIES = ("mmcamo", "torch", "timm", "mmengine", "mmcv", "mmseg")
+_KNOWN_LIBRARIES = ("mmcamo", "torch", "timm", "mmengine", "mmcv", "mmseg", "mmdet")
 # The largest mean error of the logits, as a share of their mean size. These catch a wrong graph, not rounding.
 _TOLERANCE = {"float32": 0.001, "bfloat16": 0.1, "int8": 0.1}
 _LEAST_WEIGHTS_FOR_INT8 = 100_000  # a smaller layer saves no time
@@ -35,14 +35,14 @@ def compile_model(saved: SavedModel, precision: str) -> OpenVinoBackend:
     # Checked on another scene than it was traced on, so that anything frozen by tracing shows.
     random = np.random.default_rng(0)
     example, other = (batched([spec.prepare(generate_scene(random, 256)[0])]) for _ in range(2))
-    (expected,) = run_network(network, other)
+    expected = spec.task.object_logits(run_network(network, other))
     try:
         model = _converted(network, example)
         if precision == "int8":
             _quantise_linear_layers(model)
         compiled = core.compile_model(model, "CPU", settings(precision))
         backend = OpenVinoBackend(compiled, spec, saved.fingerprint(), precision)
-        (logits,) = backend(*other)
+        logits = spec.task.object_logits(backend(*other))
     except Exception as error:  # the tracer's and OpenVINO's errors share no base class
         raise NotCompiled(f"OpenVINO cannot compile it ({first_line(error)})") from None
     if not np.abs(logits - expected).mean() <= _TOLERANCE[precision] * np.abs(expected).mean():

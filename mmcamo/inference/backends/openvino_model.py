@@ -1,4 +1,4 @@
-"""Run a network of masks that OpenVINO has compiled for this CPU."""
+"""Run a network that OpenVINO has compiled for this CPU."""
 
 import os
 import threading

@@ -15,7 +15,7 @@ from mmcamo.tasks.networks import as_tensors
 class TorchBackend:
     def __init__(self, saved: SavedModel, device: str, precision: str, compile: bool = False) -> None:
         if precision == "int8":
-            remedy = "Leave --precision out: int8 is for models of masks that OpenVINO runs on a CPU."
+            remedy = "Leave --precision out: int8 needs OpenVINO, a CPU and a model whose input has one shape."
             raise UserError(f"{saved.name} runs in PyTorch here, which has no int8", remedy)
         self.spec, self.fingerprint = saved.described(), saved.fingerprint()
         self.torch_device = torch.device(device)
