@@ -15,6 +15,7 @@ from mmcamo.seg.metric import CamoMetric
 from mmcamo.seg.segmentor import BinaryTTAModel, DPSNet
 from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto, ResizePhoto
 from mmcamo.seg.views import PickView
+from mmcamo.seg.visualizer import CamoVisualizer
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_scope import allow_mmcamo_bases
 from mmcamo.stack.inferencers import accept_load_photo
@@ -27,6 +28,7 @@ __all__ = [
     "BoundaryDecoder",
     "CamoDataset",
     "CamoMetric",
+    "CamoVisualizer",
     "DPSHead",
     "DPSNet",
     "DPSTransformer",
