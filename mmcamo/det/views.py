@@ -7,7 +7,7 @@ from mmdet.registry import TRANSFORMS
 from mmcamo.data.images.resizing import fit_photo, resize_labels
 from mmcamo.det.transforms import set_masks
 from mmcamo.loading import Results
-from mmcamo.nn.views import photo_seed
+from mmcamo.views.choosing import photo_seed
 
 _GREY = 128
 

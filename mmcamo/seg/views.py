@@ -5,59 +5,52 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
 from mmcamo.loading import Results
-from mmcamo.nn.views import photo_seed, random_window, round_at_random
-
-Window = tuple[slice, slice]
-_TRIES = 200
-_LEAST_SIDE = 32  # pixels; a smaller crop shows nothing
-_WHOLE = (slice(None), slice(None))
+from mmcamo.views.choosing import WHOLE, make_view, photo_seed, views_of
+from mmcamo.views.pasting import Scene
+from mmcamo.views.windows import objects_in
 
 
 @TRANSFORMS.register_module()
 class PickView(BaseTransform):
-    """Take one of a photo's views at random: the whole, a crop with the object in it, or a crop without.
+    """Take one of a photo's views at random: the whole, a crop, or a new scene that is pasted together from it.
 
-    A photo's views depend only on its own pixels and mask, so they stay the same when photos are added to the set.
+    Each kind's argument says how many such views a photo has. 0.5 gives every other photo one.
 
     Args:
-        crops: How many crops with the object a photo has. 0.5 gives every other photo one.
-        negatives: How many object-free crops it has, where its mask leaves room. They teach "nothing here".
-        least: The smallest share of a side that a crop with the object keeps.
+        crops: Crops that hold at least half of the object.
+        negatives: Large crops with no object. They teach "nothing here".
+        least: The smallest share of a side that one of `crops` keeps.
+        close_ups: The object with a margin, as a closer look frames it.
+        decoys: Close-ups of the spot that stands out most in the background: hard negatives.
+        distant: Wide scenes with small copies of the object, or with none.
+        crowds: Scenes with copies of the object that touch and overlap.
+        night: The share of these views that look like night photos. Half as many are made dim.
+        fixed: Give a photo the same views each time. Turn it off for a backbone that learns, and so has no cache.
     """
 
-    def __init__(self, crops: float = 0.0, negatives: float = 0.0, least: float = 0.45) -> None:
-        self.crops, self.negatives, self.least = crops, negatives, least
-        self.views_per_photo = 1 + crops + negatives
+    def __init__(
+        self,
+        crops: float = 0.0,
+        negatives: float = 0.0,
+        least: float = 0.45,
+        close_ups: float = 0.0,
+        decoys: float = 0.0,
+        distant: float = 0.0,
+        crowds: float = 0.0,
+        night: float = 0.0,
+        fixed: bool = True,
+    ) -> None:
+        self.counts = dict(
+            crops=crops, negatives=negatives, close_ups=close_ups, decoys=decoys, distant=distant, crowds=crowds
+        )
+        self.least, self.night, self.fixed = least, night, fixed
+        self.views_per_photo = 1 + sum(self.counts.values())
 
     def transform(self, results: Results) -> Results:
-        views = self.views(results["img"], results["gt_seg_map"])
-        window = views[np.random.randint(len(views))]
-        for key in ("img", *results["seg_fields"]):
-            results[key] = results[key][window]
-        results["img_shape"] = results["img"].shape[:2]
+        source = Scene(results["img"], results["gt_seg_map"])
+        seed = photo_seed(source.photo) if self.fixed else np.random.randint(2**31)
+        views = [WHOLE, *views_of(seed, self.counts)]
+        scene = make_view(source, views[np.random.randint(len(views))], seed, self.night, self.least) or source
+        results["img"], results["img_shape"] = scene.photo, scene.photo.shape[:2]
+        results["gt_seg_map"] = np.where(objects_in(scene.labels), np.uint8(1), scene.labels)
         return results
-
-    def views(self, photo: np.ndarray, labels: np.ndarray) -> list[Window]:
-        seed = photo_seed(photo)
-        crops, negatives = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
-        found = [self._with_object(labels, crops) for _ in range(round_at_random(self.crops, crops))]
-        found += [object_free_window(labels, negatives) for _ in range(round_at_random(self.negatives, negatives))]
-        return [_WHOLE, *(window for window in found if window is not None)]
-
-    def _with_object(self, labels: np.ndarray, generator: np.random.Generator) -> Window | None:
-        """A window that holds at least half of the object."""
-        area = np.count_nonzero(labels == 1)
-        for _ in range(_TRIES):
-            window = random_window(labels.shape, generator.uniform(self.least, 0.9), generator)
-            if 2 * np.count_nonzero(labels[window] == 1) >= area:
-                return window
-        return None
-
-
-def object_free_window(labels: np.ndarray, generator: np.random.Generator) -> Window | None:
-    """A window of background alone. Large ones are tried first: they look most like a whole photo."""
-    for share in np.linspace(0.7, 0.2, _TRIES):
-        window = random_window(labels.shape, share, generator)
-        if min(labels[window].shape) >= _LEAST_SIDE and not labels[window].any():
-            return window
-    return None
