@@ -1,6 +1,6 @@
-"""From probabilities to objects: pieces close together are one animal, and faint things and specks are none.
+"""From probabilities to objects: pieces close together are one animal, and faint things and doubtful specks are none.
 
-The defaults were chosen on photos held out of CAMO's training set; docs/predicting.md gives the figures.
+The rules have versions, since a model file or a survey keeps those that it began with. Version 1 drops every speck.
 """
 
 import math
@@ -9,7 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-LEAST_SHARE = 0.001  # of the photo, or of a tile: the default for the smallest object
+NEWEST_RULES = 2
+SURE = 0.85  # a speck with this score is an animal
+LEAST_PIXELS = 16  # of such a speck
+LEAST_SHARE = 0.001  # of the photo, or of a tile: by default, a smaller thing is a speck
 SHARE_OF_LARGEST = 0.05  # by default, a thing that is smaller than this beside the largest is a speck too
 GAP = 0.05  # pieces are joined across this share of the larger one's size, which is the square root of its area
 
@@ -22,23 +25,32 @@ class Region(NamedTuple):
 
 
 def count(
-    probabilities: np.ndarray, threshold: float, min_area: int | None = None, tile: int | None = None
+    probabilities: np.ndarray,
+    threshold: float,
+    min_area: int | None = None,
+    tile: int | None = None,
+    rules: int = NEWEST_RULES,
 ) -> tuple[list[Region], float]:
     """The objects and, if there are none, a score of at most the threshold for how near the photo came to one."""
     seen = math.prod(min(side, tile or side) for side in probabilities.shape)
     least_area = math.ceil(LEAST_SHARE * seen) if min_area is None else min_area
+    keep_sure_specks = rules > 1 and min_area is None
+    regions = _regions(probabilities, threshold, min(LEAST_PIXELS, least_area) if keep_sure_specks else least_area)
+
     # False alarms hover just above the threshold, while an animal lies well above it.
     keep_all = min_area is not None and min_area <= 1
     least_score = threshold if keep_all else min(1.5 * threshold, (1 + threshold) / 2)
-    regions = _regions(probabilities, threshold, least_area)
     objects = [each for each in regions if keep_all or each.score >= least_score]
-    if not objects:
-        nearest = max((each.score for each in regions), default=min(_level(probabilities, least_area), threshold))
-        return [], nearest * threshold / least_score if least_score else 0.0
-    if min_area is None and tile is None:
-        largest = max(each.area for each in objects)
-        objects = [each for each in objects if each.area >= SHARE_OF_LARGEST * largest]
-    return objects, 0.0
+    if objects and min_area is None and tile is None:
+        least_area = max(least_area, math.ceil(SHARE_OF_LARGEST * max(each.area for each in objects)))
+    objects = [each for each in objects if each.area >= least_area or (keep_sure_specks and each.score >= SURE)]
+    if objects:
+        return objects, 0.0
+    if rules > 1:
+        # The root spreads the many low peaks out, so that they still differ when they are rounded for a table.
+        return [], 0.99 * threshold * math.sqrt(probabilities.max())
+    nearest = max((each.score for each in regions), default=min(_level(probabilities, least_area), threshold))
+    return [], nearest * threshold / least_score if least_score else 0.0
 
 
 def _regions(probabilities: np.ndarray, threshold: float, least_area: int) -> list[Region]:

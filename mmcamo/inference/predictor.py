@@ -5,24 +5,41 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from mmcamo.data.images.photos import from_memory, read_image
 from mmcamo.data.options import ValueRange, as_range
+from mmcamo.inference import counting
 from mmcamo.inference.backends import open_backend
+from mmcamo.inference.looks import neighbours
+from mmcamo.inference.looks.frames import Frame, Shape, first_frames, is_panorama
+from mmcamo.inference.looks.merging import Look, merged, mirrored
+from mmcamo.inference.looks.motion import what_moved
+from mmcamo.inference.looks.planning import look_at
+from mmcamo.inference.looks.tiles import tiled
 from mmcamo.inference.result import Found, Result
-from mmcamo.inference.tiles import tiled
 from mmcamo.model.names import ModelName
 from mmcamo.model.parts import import_parts
+from mmcamo.model.spec import ModelSpec
+from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
 from mmcamo.tasks.base import Outputs, Prediction
 from mmcamo.tasks.preprocessing import Prepared, batched
 
 Source = str | os.PathLike[str] | np.ndarray | Image.Image
 T = TypeVar("T")
+
+
+class Loaded(NamedTuple):
+    """What is worked out about a photo before the model sees it."""
+
+    prepared: Prepared  # the whole photo, as the network takes it
+    moved: Frame | None = None  # where it differs from the others of its burst or clip
+    continues_clip: bool = False
 
 
 class Predictor:
@@ -40,6 +57,7 @@ class Predictor:
         value_range: Black and white of deep photos. By default, the range that the model was trained with.
         imports: Modules or Python files that register the user's own parts.
         runtime: "auto" compiles a model of masks with OpenVINO on a CPU, once. "pytorch" never does.
+        looks: The most looks at one photo. 1 is the whole photo alone, which is the default but for built-in models.
     """
 
     def __init__(
@@ -55,15 +73,25 @@ class Predictor:
         value_range: ValueRange | None = None,
         imports: Iterable[str] = (),
         runtime: str = "auto",
+        looks: int | None = None,
     ) -> None:
         if not 0 <= threshold <= 1:
             raise UserError(f"the threshold must be from 0 to 1, not {threshold}")
+        if looks is not None and (not isinstance(looks, int) or looks < 1):
+            raise UserError(f"the number of looks must be a whole number from 1, not {looks}")
+        if tile is not None and tile < 32:
+            raise UserError(f"a tile must be at least 32 pixels wide, not {tile}")
+        if tile is not None and looks not in (None, 1):
+            raise UserError("--tile and --looks are two ways to look closer", "Give one of them.")
         import_parts(imports)
         # Imported code may replace our parts, and no cache would follow it.
         self.backend = open_backend(model, device, precision, "pytorch" if imports else runtime, compile)
         self.spec = self.backend.spec
-        if tile is not None and (tile < 32 or not self.spec.task.gives_probabilities):
-            raise UserError("tiles are for DPS-Net, and at least 32 pixels wide", "Leave --tile out.")
+        if tile is not None:
+            self.spec.task.require_probabilities("--tile")
+        self.looks = 1 if tile else looks or self.spec.looks
+        self.counting = self.spec.counting if self.looks == 1 else counting.NEWEST_RULES
+        self.mention_panoramas = looks is None and tile is None and self.looks == 1
         self.threshold, self.tile, self.min_area = threshold, tile, min_area
         self.value_range = as_range(value_range) if value_range else self.spec.value_range
         # A CPU gains from a batch only while the maps still fit its caches.
@@ -73,8 +101,7 @@ class Predictor:
     @property
     def fingerprint(self) -> str:
         """Differs between two models, and between two ways of preparing a photo for one."""
-        parts = (self.backend.fingerprint, self.spec.preprocess, self.spec.classes, self.value_range)
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+        return fingerprint_of(self.backend.fingerprint, self.spec, self.value_range)
 
     @overload
     def __call__(self, photos: Source) -> Result: ...
@@ -90,24 +117,72 @@ class Predictor:
                 results[-1].source = Path(source)
         return results
 
-    def load(self, source: Source) -> tuple[np.ndarray, Prepared]:
-        """The work before the model, which other threads may do."""
+    def load(self, source: Source, nearby: neighbours.Neighbours | None = None) -> tuple[np.ndarray, Loaded]:
+        """The work before the model, which other threads may do. A clip's frame comes with its `nearby` frames."""
         if isinstance(source, str | os.PathLike):
             photo = read_image(Path(source), value_range=self.value_range)
+            nearby = neighbours.in_burst(Path(source), self.value_range) if self.looks > 1 else None
         else:
             photo = from_memory(source, self.value_range)
-        return photo, self.spec.prepare(photo)
+        if nearby is None or self.looks == 1:
+            return photo, Loaded(self.spec.prepare(photo))
+        return photo, Loaded(self.spec.prepare(photo), what_moved(nearby.own, nearby.others), nearby.continues_clip)
 
-    def run(self, loaded: Iterable[tuple[T, np.ndarray, Prepared]]) -> Iterator[tuple[T, Callable[[], Result]]]:
+    def run(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
         """For each tagged photo, in order: the work after the model, which other threads may do."""
         if self.tile:
             for tag, photo, _ in loaded:
                 yield tag, partial(self._result, photo, Prediction(tiled(photo, self.tile, self._tile_maps)))
-            return
-        for batch in self._batches(loaded):
-            for (tag, photo, prepared), outputs in zip(batch, self._forward(batch), strict=True):
-                yield tag, partial(self._finish, photo, prepared, outputs)
-            batch.clear()  # so that these photos can go while the next ones load
+        elif self.looks > 1:
+            yield from self._look_closely(loaded)
+        else:
+            for batch in self._batches((tag, photo, each.prepared) for tag, photo, each in loaded):
+                for (tag, photo, prepared), outputs in zip(batch, self._forward(batch), strict=True):
+                    self._mention_panorama(photo)
+                    yield tag, partial(self._finish, photo, prepared, outputs)
+                batch.clear()  # so that these photos can go while the next ones load
+
+    def _look_closely(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
+        """One look at a time: in a batch, rounding would depend on the other photos, and so might the next look."""
+        last_seen: list[Frame] = []
+        for tag, photo, each in loaded:
+            leads = [each.moved] if each.moved else []
+            if each.continues_clip:  # an animal that stops moving is most likely still there
+                leads += last_seen[:1]
+            height, width = photo.shape[:2]
+            looks, last_seen = look_at((height, width), partial(self._look, photo, each.prepared), self.looks, leads)
+            yield tag, partial(self._finish_looks, photo, looks)
+
+    def _look(self, photo: np.ndarray, whole: Prepared, frame: Frame, first: bool) -> Look:
+        """A closer look is at the mirror image, whose errors differ more from the first look's."""
+        part = photo[frame.window(photo.shape)]
+        if not first:
+            prepared = self.spec.prepare(cv2.flip(part, 1))
+        else:
+            prepared = whole if part.shape == photo.shape else self.spec.prepare(part)
+        (outputs,) = self._forward([(None, part, prepared)])
+
+        def predict(shape: Shape, threshold: float) -> Prediction:
+            seen = self.spec.task.postprocess(outputs, prepared, shape, self.spec.preprocess, threshold)
+            return seen if first else mirrored(seen)
+
+        return Look(frame, predict, self.spec.preprocess.size, first)
+
+    def _finish_looks(self, photo: np.ndarray, looks: list[Look]) -> Result:
+        height, width = photo.shape[:2]
+        predict = looks[0].predict if len(looks) == 1 else partial(merged, looks)
+        result = self._result(photo, predict((height, width), self.threshold))
+        result.looks = len(looks)
+        return result
+
+    def _mention_panorama(self, photo: np.ndarray) -> None:
+        if self.mention_panoramas and is_panorama(photo.shape):
+            self.mention_panoramas = False
+            enough = len(first_frames(photo.shape, 100))
+            say(
+                f"one look at a panorama misses small objects; give --looks {enough} or --tile to see it in parts",
+                "Note",
+            )
 
     def _batches(
         self, loaded: Iterable[tuple[T, np.ndarray, Prepared]]
@@ -148,7 +223,12 @@ class Predictor:
         classes = self.spec.classes
         if prediction.probabilities is not None:
             return Result.from_probabilities(
-                photo, prediction.probabilities, self.threshold, classes[0], min_area=self.min_area, tile=self.tile
+                photo, prediction.probabilities, self.threshold, classes[0], self.min_area, self.tile, self.counting
             )
         objects = [Found.from_mask(score, classes[label], mask) for score, label, mask in prediction.instances]
         return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)
+
+
+def fingerprint_of(weights: str, spec: ModelSpec, value_range: ValueRange | None) -> str:
+    parts = (weights, spec.preprocess, spec.classes, value_range)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

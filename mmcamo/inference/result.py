@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.images.drawing import COLOURS, Colour, caption, paint, thumbnail
+from mmcamo.data.images.drawing import caption, paint, thumbnail
 from mmcamo.data.images.photos import encode_picture, write_picture
 from mmcamo.data.images.resizing import resize_labels
 from mmcamo.inference import counting
+from mmcamo.support.colours import COLOURS, Colour
 from mmcamo.support.errors import UserError
 
 _MOST_CAPTIONS = 30
@@ -59,6 +60,7 @@ class Result:
     probabilities: np.ndarray | None = field(default=None, repr=False)
     source: Path | None = None
     runner_up: float = 0.0  # the score of the likeliest thing that did not count as an object
+    looks: int = 1  # how many the model took
 
     @classmethod
     def from_instances(
@@ -76,9 +78,10 @@ class Result:
         label: str,
         min_area: int | None = None,
         tile: int | None = None,
+        rules: int = counting.NEWEST_RULES,
     ) -> "Result":
         """An object is scored by its mean probability. See `counting` for what makes one."""
-        regions, runner_up = counting.count(probabilities, threshold, min_area, tile)
+        regions, runner_up = counting.count(probabilities, threshold, min_area, tile, rules)
         objects = [
             Found(each.score, label, each.box, each.area, each.patch, probabilities.shape[:2]) for each in regions
         ]

@@ -1,5 +1,6 @@
 """The built-in models. Their trained heads ship with the package; their frozen backbones come from the hub."""
 
+import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING
 from safetensors import safe_open
 
 from mmcamo.model.spec import ModelSpec
-from mmcamo.stack.telemetry import turn_off_hub_reports
+from mmcamo.nn.pinned import PINNED, pinned_file
 from mmcamo.support.console import say
-from mmcamo.support.errors import UserError, first_line
+from mmcamo.support.errors import UserError
 from mmcamo.support.files import replacing, sha256_of
 
 if TYPE_CHECKING:  # a compiled model starts without PyTorch
@@ -19,33 +20,45 @@ if TYPE_CHECKING:  # a compiled model starts without PyTorch
 HEADS = Path(__file__).parent / "heads"
 TERMS = "trained on CAMO; for non-commercial use only"
 FROZEN = "backbone.network."  # how the names of the weights that do not ship begin
-_FILE = "model.safetensors"
+LOOKS = 8  # enough for a panorama; most photos take one or two
 _PATCH = 14
 
 
 @dataclass(frozen=True)
 class BuiltIn:
-    config: str  # the recipe, in configs/
-    backbone: str  # timm's name, which is also the repository's
-    revision: str
-    sha256: str  # of the backbone's file
+    good_for: str
+    cost: str
+    config: str | None = None  # its recipe in configs/; an earlier version's is in that release
+    init: str | None = None  # the built-in model that its training starts from
+    # Release 0.2.0 hashed weights that it had computed, so its fingerprints differ by CPU. These are x86's.
+    former_fingerprints: tuple[str, ...] = ()
 
 
+# A bare name is the newest version.
 MODELS = {
-    "camo-base": BuiltIn(
-        "dpsnet_dinov2_base.py",
-        "vit_base_patch14_dinov2.lvd142m",
-        revision="4685c99dabffe5affac90bd99dbffd25801ae58d",
-        sha256="55cbb5d887b336d430e649c277b85a1429e724871f9d02ac16203235886d8c7b",
+    "camo-base": BuiltIn("most photos and clips", "346 MB download", "dpsnet_dinov2_base.py", init="camo-base-v1"),
+    "camo-small": BuiltIn("slow computers and long clips", "88 MB download", "dpsnet_dinov2_small.py", "camo-small-v1"),
+    "camo-base-v1": BuiltIn(
+        "surveys that release 0.2.0 began",
+        "346 MB download",
+        former_fingerprints=("e6ba7ee2f8dff218", "4fbee50dac55d096"),
     ),
-    "camo-small": BuiltIn(
-        "dpsnet_dinov2_small.py",
-        "vit_small_patch14_dinov2.lvd142m",
-        revision="4610ca143709d58a633b6397a74412c2c3842454",
-        sha256="04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+    "camo-small-v1": BuiltIn(
+        "surveys that release 0.2.0 began",
+        "88 MB download",
+        former_fingerprints=("1f24a5963a5b6abd", "1f1cffed0d8f3a21"),
     ),
 }
 NAMES = tuple(MODELS)
+
+
+def versions(name: str) -> list[str]:
+    """The models that a name may stand for, the newest first. A name with its version stands for that one alone."""
+    return [each for each in NAMES if each == name or each.startswith(f"{name}-v")]
+
+
+def newest(name: str) -> str:
+    return name.partition("-v")[0]
 
 
 def head_file(name: str) -> Path:
@@ -55,7 +68,13 @@ def head_file(name: str) -> Path:
 def spec_of(name: str) -> ModelSpec:
     """What the model is. Downloads nothing."""
     with safe_open(head_file(name), "numpy") as head:
-        return ModelSpec.from_stored(json.loads(head.metadata()["mmcamo"]), name)
+        return replace(ModelSpec.from_stored(json.loads(head.metadata()["mmcamo"]), name), name=name)
+
+
+def fingerprint(name: str) -> str:
+    """Made from the two files and not from computed weights, so that it is the same on every CPU."""
+    files = sha256_of(head_file(name)) + PINNED[_backbone(spec_of(name))].sha256
+    return hashlib.sha256(files.encode()).hexdigest()[:16]
 
 
 def say_terms(name: str) -> None:
@@ -72,48 +91,29 @@ def load(name: str) -> tuple[ModelSpec, dict[str, "Tensor"]]:
     head = safetensors.torch.load_file(head_file(name))
     weights = {key: tensor.float() if tensor.is_floating_point() else tensor for key, tensor in head.items()}
 
-    backbone = safetensors.torch.load_file(backbone_file(name))
+    backbone = safetensors.torch.load_file(pinned_file(_backbone(spec)))
     # As timm does when it builds the network for another size than it was pretrained at.
     grid = [spec.model["backbone"]["size"] // _PATCH] * 2
-    backbone["pos_embed"] = resample_abs_pos_embed(backbone["pos_embed"], grid, num_prefix_tokens=1)
+    class_positions = 0 if "reg_token" in backbone else 1
+    backbone["pos_embed"] = resample_abs_pos_embed(backbone["pos_embed"], grid, num_prefix_tokens=class_positions)
     return spec, weights | {FROZEN + key: tensor for key, tensor in backbone.items()}
-
-
-def backbone_file(name: str) -> Path:
-    """Fetch the backbone unless it is in the hub's cache already, and check it."""
-    from huggingface_hub import hf_hub_download
-
-    model = MODELS[name]
-    repository = f"timm/{model.backbone}"
-    turn_off_hub_reports()
-    try:
-        # For a revision that is a commit, the client makes no request once it has the file.
-        path = Path(hf_hub_download(repository, _FILE, revision=model.revision))
-    except Exception as error:  # the hub and its HTTP client share no base class
-        reason = first_line(error)
-        remedy = (
-            f"Connect once. Or run `hf download {repository} {_FILE} --revision {model.revision}` on another "
-            "machine, and copy its ~/.cache/huggingface to this one (or to where HF_HOME points)."
-        )
-        raise UserError(f"{name} needs its backbone, {repository}, and cannot download it: {reason}", remedy) from None
-
-    if sha256_of(path) != model.sha256:
-        problem = f"{path} is not the backbone that {name} was trained on: its checksum differs"
-        raise UserError(problem, f"Delete {path.resolve()}, and it will be downloaded again.")
-    return path
 
 
 def save_head(name: str, spec: ModelSpec, weights: dict[str, "Tensor"], path: Path) -> None:
     """Keep what training changed, in float16."""
     import safetensors.torch
 
-    if spec.model["backbone"].get("model_name") != MODELS[name].backbone:
-        raise UserError(f"{name} stands on {MODELS[name].backbone}", f"Train configs/{MODELS[name].config}.")
+    if _backbone(spec) not in PINNED:
+        raise UserError(f"{_backbone(spec)} has no pinned download", f"Train configs/{MODELS[name].config}.")
     head = {
         key: (tensor.half() if tensor.is_floating_point() else tensor).contiguous()
         for key, tensor in weights.items()
         if not key.startswith(FROZEN)
     }
-    stored = replace(spec, name=name, training={**spec.training, "terms": TERMS}).stored()
+    stored = replace(spec, name=name, looks=LOOKS, training={**spec.training, "terms": TERMS}).stored()
     with replacing(path) as scratch:
         scratch.write_bytes(safetensors.torch.save(head, metadata={"mmcamo": json.dumps(stored)}))
+
+
+def _backbone(spec: ModelSpec) -> str:
+    return str(spec.model["backbone"].get("model_name"))

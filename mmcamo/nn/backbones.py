@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
+from mmcamo.nn.pinned import PINNED, pinned_file
 from mmcamo.stack.autocast import autocast_type
 from mmcamo.stack.telemetry import turn_off_hub_reports
 from mmcamo.support.errors import UserError, first_line
@@ -57,12 +58,14 @@ class TimmNetwork(BaseModule):
 
     def _pretrained_network(self) -> nn.Module:
         turn_off_hub_reports()
-        local = isinstance(self.pretrained, str)
-        source = {"pretrained_cfg_overlay": {"file": str(Path(str(self.pretrained)).expanduser())}} if local else {}
+        file = Path(self.pretrained).expanduser() if isinstance(self.pretrained, str) else None
+        if file is None and self.model_name in PINNED:
+            file = pinned_file(self.model_name)
+        source = {"pretrained_cfg_overlay": {"file": str(file)}} if file else {}
         try:
             return timm.create_model(self.model_name, pretrained=True, **source, **self.options)
         except Exception as error:  # the hub, its HTTP client and the file readers share no base class
-            action = f"load {self.pretrained} as" if local else "download"
+            action = f"load {file} as" if file else "download"
             reason = first_line(error)
             raise UserError(
                 f"cannot {action} the pretrained weights of {self.model_name}: {reason}",

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,8 +16,10 @@ from mmcamo.data.images.photos import read_image
 from mmcamo.model import builtin
 from mmcamo.model.file import read_model
 from mmcamo.model.spec import ModelSpec
+from mmcamo.nn.pinned import PINNED, pinned_file
 from mmcamo.support.errors import UserError
 
+SMALL = "vit_small_patch14_dinov2.lvd142m"
 pytestmark = pytest.mark.xdist_group("builtin")
 every_model = pytest.mark.parametrize("name", builtin.NAMES)
 
@@ -64,25 +65,27 @@ def test_a_head_is_small_and_is_what_its_config_trains(name):
 def test_the_backbone_is_timms_own_and_the_terms_are_said(capsys):
     weights = read_model("camo-small").weights
     assert "non-commercial" in capsys.readouterr().out
-    theirs = timm.create_model(builtin.MODELS["camo-small"].backbone, pretrained=True, img_size=560).state_dict()
+    theirs = timm.create_model(SMALL, pretrained=True, img_size=560).state_dict()
     assert all(torch.equal(weights[builtin.FROZEN + key], tensor) for key, tensor in theirs.items())
 
 
 def test_a_cached_backbone_needs_no_request(tmp_path):
-    path = builtin.backbone_file("camo-small")
+    path = pinned_file(SMALL)
     script = """
 import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(1))
-from mmcamo.model import builtin
-print(builtin.backbone_file("camo-small"))
+from mmcamo.nn.backbones import TimmNetwork
+from mmcamo.nn.pinned import pinned_file
+TimmNetwork(sys.argv[1], True).init_weights()  # as training does
+print(pinned_file(sys.argv[1]))
 """
     # With a new home, in which the client has not yet kept anything that it would otherwise ask for.
     places = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(path.parents[3])}
-    assert run(sys.executable, "-c", script, cwd=tmp_path, **places).stdout.strip() == str(path)
+    assert run(sys.executable, "-c", script, SMALL, cwd=tmp_path, **places).stdout.strip() == str(path)
 
 
 def test_another_backbone_is_refused(monkeypatch):
-    monkeypatch.setitem(builtin.MODELS, "camo-small", replace(builtin.MODELS["camo-small"], sha256="0" * 64))
+    monkeypatch.setitem(PINNED, SMALL, PINNED[SMALL]._replace(sha256="0" * 64))
     with pytest.raises(UserError, match="checksum differs"):
         read_model("camo-small")
 

@@ -1,0 +1,68 @@
+"""Where to look next. A look is taken only where it may change the result, so most photos take one or two."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from mmcamo.data.images.resizing import fitted_shape
+from mmcamo.inference.looks.frames import Frame, Shape, first_frames
+from mmcamo.inference.looks.merging import Look, merged
+
+_MAP_SIDE = 512  # of the map on which looks are planned, along the first look's longer side
+_SUSPECT = 0.2  # the probability from which a spot is worth a closer look
+_WORTH_ZOOMING = 1.7  # a spot is seen again only if that enlarges it this many times
+_MOST_CLOSER = 3  # looks after the first ones
+
+
+def look_at(
+    shape: Shape, take: Callable[[Frame, bool], Look], most: int, leads: Sequence[Frame] = ()
+) -> tuple[list[Look], list[Frame]]:
+    """At most `most` looks at a photo, and the boxes of what they found, the surest first.
+
+    `take(frame, first)` runs the model. `leads` are the boxes of spots that deserve a look though none is seen there.
+    """
+    looks = [take(frame, True) for frame in first_frames(shape, most)]
+    most = min(most, len(looks) + _MOST_CLOSER)
+    map_shape = fitted_shape(shape, _MAP_SIDE / looks[0].frame.size ** 2)
+    while True:
+        suspects, gives_map = _suspects(looks, map_shape)
+        sure = [box for box, peak in suspects if peak > 0.5]
+        boxes = [*sure, *leads, *(box for box, peak in suspects if peak <= 0.5)]
+        frames = [box.with_surroundings(shape) for box in boxes if not _is_settled(box, looks, sure, shape)]
+        # A mirrored look at a large animal sharpens a map. Instances are not averaged, so they would gain nothing.
+        frames = [frame for frame in frames if gives_map or _WORTH_ZOOMING * frame.size < looks[0].frame.size]
+        if not frames or len(looks) == most:
+            return looks, sure
+        looks.append(take(frames[0], False))
+
+
+def _suspects(looks: list[Look], shape: Shape) -> tuple[list[tuple[Frame, float]], bool]:
+    """The box and the highest probability of each spot that may be an animal, and whether the model gives a map."""
+    prediction = merged(looks, shape, _SUSPECT)
+    probabilities = prediction.probabilities
+    if probabilities is None:
+        probabilities = np.zeros(shape, np.float32)
+        for score, _, mask in prediction.instances:
+            probabilities[mask] = np.maximum(probabilities[mask], score)
+    # Spots that nearly touch share a look.
+    near = cv2.dilate((probabilities > _SUSPECT).view(np.uint8), np.ones((9, 9), np.uint8))
+    count, spots = cv2.connectedComponents(near)
+    spots[probabilities <= _SUSPECT] = 0
+    weights = np.bincount(spots.ravel(), probabilities.ravel() ** 2, count)[1:]
+    suspects = []
+    for spot in 1 + np.argsort(-weights, kind="stable")[:16]:
+        inside = (spots == spot).view(np.uint8)
+        suspects.append((Frame.of_box(cv2.boundingRect(inside), shape), cv2.minMaxLoc(probabilities, inside)[1]))
+    return suspects, prediction.probabilities is not None
+
+
+def _is_settled(box: Frame, looks: list[Look], sure: list[Frame], shape: Shape) -> bool:
+    """Whether a closer look has shown this spot well enough, by itself or as a part of a larger animal."""
+    wanted = box.with_surroundings(shape)
+    part_of_larger = any(other != box and other.holds(box, margin=-0.1) for other in sure)
+    for look in looks:
+        close_enough = part_of_larger or look.frame.size <= _WORTH_ZOOMING * wanted.size
+        if not look.first and close_enough and (look.frame == wanted or look.frame.holds(box)):
+            return True
+    return False
