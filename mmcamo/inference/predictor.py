@@ -180,7 +180,7 @@ class Predictor:
             self.mention_panoramas = False
             enough = len(first_frames(photo.shape, 100))
             say(
-                f"one look at a panorama misses small objects; give --looks {enough} or --tile to see it in parts",
+                f"one look misses small objects in a panorama; see it in parts with --looks {enough} or --tile",
                 "Note",
             )
 

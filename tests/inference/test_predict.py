@@ -7,13 +7,13 @@ import pytest
 from helpers import exif, mmcamo, photo, read, save, write
 from hypothesis import given
 from hypothesis import strategies as st
-from mmcamo.inference.tiles import tiled
 from PIL import Image
 from pycocotools.coco import COCO
 
 from mmcamo import Predictor, UserError
 from mmcamo.data.images.photos import read_image
 from mmcamo.data.scenes import generate_scene
+from mmcamo.inference.looks.tiles import tiled
 
 SCENE, TRUTH = (each[:84] for each in generate_scene(np.random.default_rng(5), 96, objects=1))
 

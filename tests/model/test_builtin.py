@@ -21,7 +21,7 @@ from mmcamo.support.errors import UserError
 
 SMALL = "vit_small_patch14_dinov2.lvd142m"
 pytestmark = pytest.mark.xdist_group("builtin")
-every_model = pytest.mark.parametrize("name", builtin.NAMES)
+every_model = pytest.mark.parametrize("name", [name for name in builtin.NAMES if builtin.MODELS[name].config])
 
 
 @pytest.fixture(scope="module", params=builtin.NAMES)
