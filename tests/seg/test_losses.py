@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmcamo.seg import BoundaryBCELoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg.losses import edges
 
 LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss()]
 
@@ -57,3 +60,14 @@ def test_padding_counts_in_no_loss(loss):
 def test_two_channels(loss):
     logits, labels = example(0)
     torch.testing.assert_close(loss(torch.cat([torch.ones_like(logits), logits + 1], 1), labels), loss(logits, labels))
+
+
+@given(st.integers(0, 99), st.sampled_from([3, 5]))
+def test_edges_lie_between_any_two_classes(seed, window):
+    torch.manual_seed(seed)
+    labels = torch.tensor([0, 1, 2, 200, 255])[torch.randint(5, (3, 3))].repeat_interleave(3, 0).repeat_interleave(4, 1)
+    reach, expected = window // 2, torch.zeros(9, 12, dtype=torch.bool)
+    for y, x in itertools.product(range(9), range(12)):
+        seen = labels[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+        expected[y, x] = len(seen[seen != 255].unique()) > 1
+    assert torch.equal(edges(labels[None], labels[None] == 255, window)[0], expected)
