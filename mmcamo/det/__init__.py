@@ -10,11 +10,12 @@ from mmcamo.det.dcnet.ics import PlainAttention, ReferenceAttention
 from mmcamo.det.dcnet.pcd import CamouflageDecoupling, DifferenceAttention
 from mmcamo.det.dcnet.seeded import SeededDCNetHead
 from mmcamo.det.metric import CamoInstanceMetric
-from mmcamo.det.transforms import FitPhoto, LoadCamoInstances, PackCamoInstances, ScaleCropPad
+from mmcamo.det.transforms import LoadCamoInstances, PackCamoInstances, ScaleCropPad
 from mmcamo.det.views import PickInstanceView
 from mmcamo.nn.backbones import TimmBackbone, ViTPyramid
 from mmcamo.nn.feature_cache_hook import FeatureCacheHook
 from mmcamo.nn.frozen_vit import FrozenViT
+from mmcamo.resize_steps import FitPhoto, ResizePhoto
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_scope import allow_mmcamo_bases
 from mmcamo.stack.cuda_kernel import let_stock_attention_run_on_any_gpu
@@ -38,6 +39,7 @@ __all__ = [
     "PlainAttention",
     "PlainCheckpointHook",
     "ReferenceAttention",
+    "ResizePhoto",
     "ScaleCropPad",
     "SeededDCNetHead",
     "TimmBackbone",

@@ -41,25 +41,6 @@ class LoadCamoInstances(BaseTransform):
 
 
 @TRANSFORMS.register_module()
-class FitPhoto(BaseTransform):
-    """Resize, up or down, to fit a square, exactly as `mmcamo predict` does. For testing: labels are left alone.
-
-    Args:
-        size: The side of the square, which becomes the photo's longer side.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-
-    def transform(self, results: Results) -> Results:
-        height, width = results["img"].shape[:2]
-        results["img"] = np.array(fit_photo(results["img"], self.size))
-        shape = results["img_shape"] = results["img"].shape[:2]
-        results["scale_factor"] = (shape[1] / width, shape[0] / height)
-        return results
-
-
-@TRANSFORMS.register_module()
 class ScaleCropPad(BaseTransform):
     """Large-scale jitter: fit to `size` times a random scale, then crop at random and pad with grey to a square.
 

@@ -5,6 +5,7 @@ from mmseg.apis import MMSegInferencer
 from mmcamo.nn.backbones import TimmBackbone, ViTPyramid
 from mmcamo.nn.feature_cache_hook import FeatureCacheHook
 from mmcamo.nn.frozen_vit import FrozenViT
+from mmcamo.resize_steps import FitPhoto, ResizePhoto
 from mmcamo.seg.dataset import CamoDataset
 from mmcamo.seg.dpsnet.boundary import BFM, BoundaryDecoder
 from mmcamo.seg.dpsnet.head import DPSHead
@@ -13,7 +14,7 @@ from mmcamo.seg.dpsnet.transformer import DPSTransformer
 from mmcamo.seg.losses import BoundaryBCELoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.metric import CamoMetric
 from mmcamo.seg.segmentor import BinaryTTAModel, DPSNet
-from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto, ResizePhoto
+from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto
 from mmcamo.seg.views import PickView
 from mmcamo.seg.visualizer import CamoVisualizer
 from mmcamo.stack.checkpoints import PlainCheckpointHook
@@ -33,6 +34,7 @@ __all__ = [
     "DPSNet",
     "DPSTransformer",
     "FeatureCacheHook",
+    "FitPhoto",
     "FrozenViT",
     "LoadCamoMask",
     "PackCamoInputs",

@@ -7,7 +7,7 @@ from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
-from mmcamo.data.images.resizing import resize_labels, resize_photo
+from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_labels
 from mmcamo.data.sets import Sample
 from mmcamo.loading import Results
@@ -43,25 +43,6 @@ class LoadCamoMask(BaseTransform):
         labels = np.ascontiguousarray(resize_labels(read_labels(sample), shape))
         self.fitted[str(sample.image)] = shape, zlib.compress(labels.data, 1)
         return labels
-
-
-@TRANSFORMS.register_module()
-class ResizePhoto(BaseTransform):
-    """Resize to a square, exactly as `mmcamo predict` does.
-
-    Args:
-        size: The side of the square.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-
-    def transform(self, results: Results) -> Results:
-        shape = results["img_shape"] = (self.size, self.size)
-        results["img"] = resize_photo(results["img"], shape)
-        for key in results.get("seg_fields", ()):
-            results[key] = resize_labels(results[key], shape)
-        return results
 
 
 @TRANSFORMS.register_module()
