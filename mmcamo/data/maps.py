@@ -10,7 +10,7 @@ import numpy as np
 from mmcamo.data.formats.mask_facts import MaskFacts, mask_facts
 from mmcamo.data.formats.mask_files import SMALL_ID, MaskFile, has_soft_edges, load_mask, strength
 from mmcamo.data.formats.mask_forms import MaskForm, decide_forms, form_alone, object_labels
-from mmcamo.data.images.photos import has_alpha, open_picture, upright
+from mmcamo.data.images.files import has_alpha, open_picture, upright
 from mmcamo.data.options import DatasetOptions
 from mmcamo.support.errors import UserError, counted
 from mmcamo.support.parallel import in_threads

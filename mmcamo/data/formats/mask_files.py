@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
-from mmcamo.data.images.photos import count_pages, deep_values, has_alpha, open_picture, upright
+from mmcamo.data.images.files import decode, has_alpha, open_picture, upright
+from mmcamo.data.images.photos import read_header
 
 Storage = Literal["grey", "palette", "colours", "alpha"]
 
@@ -31,18 +32,15 @@ class MaskFile(NamedTuple):
 def load_mask(path: Path, reduced: bool = False) -> MaskFile:
     """With `reduced`, a large JPEG is decoded smaller, for a quick look."""
     with open_picture(path) as image:
-        if reduced:
-            image.draft(None, (256, 256))
-        pages, rotated = count_pages(image), Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) != 1
-        values = deep_values(image, path)
-        if values is None:
-            image.load()
+        values = decode(image, path, (256, 256) if reduced else None)
+        if values is None or values.dtype == np.uint8:
             mask = _from_picture(path, image)
         elif values.ndim == 2:
             mask = _from_numbers(path, values)
         else:
             mask = _from_deep_colours(path, values)
-    return mask._replace(pages=pages, rotated=rotated)
+    header = read_header(path)
+    return mask._replace(pages=header.pages, rotated=header.orientation != 1)
 
 
 def _from_numbers(path: Path, values: np.ndarray) -> MaskFile:

@@ -1,17 +1,78 @@
-"""The one rule that brings photos of more than 8 bits to bytes, in training and in predicting alike."""
+"""Pictures of more than 8 bits: decoding them, and the one rule that brings them to bytes."""
 
 import math
 
+import cv2
 import numpy as np
+from PIL import ExifTags, Image
+from PIL import TiffImagePlugin as tiff
 
+from mmcamo.data.images.resizing import turn
 from mmcamo.data.options import ValueRange
 from mmcamo.support.errors import UserError
 
 _USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+_NOT_ALPHA, _PREMULTIPLIED_ALPHA = (0,), (1,)  # what a TIFF says of its fourth band
+
+
+def is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def is_deep_colour(image: Image.Image) -> bool:
+    """Of a picture that is not loaded yet. Pillow would keep only the upper byte of each value."""
+    if not image.mode.startswith("RGB"):
+        return False
+    if isinstance(image, tiff.TiffImageFile):
+        return image.tag_v2[tiff.BITSPERSAMPLE][0] > 8
+    return image.format == "PNG" and ";16" in str(getattr(image, "tile", ())[:1])
+
+
+def is_white_at_zero(image: Image.Image) -> bool:
+    """As some X-ray and scanner TIFFs state. Pillow inverts only those of 8 bits or less."""
+    is_deep_tiff = isinstance(image, tiff.TiffImageFile) and is_deep_grey(image)
+    return is_deep_tiff and image.getexif().get(tiff.PHOTOMETRIC_INTERPRETATION) == 0
+
+
+def decode_deep_colour(content: bytes, image: Image.Image) -> np.ndarray:
+    """Upright RGB or RGBA of 16 bits, for the page at which `image` stands."""
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if not isinstance(image, tiff.TiffImageFile):
+        return turn(_decode_interleaved(content, image.tell()), orientation)
+    if image.tag_v2.get(tiff.PLANAR_CONFIGURATION) == 2:
+        values = turn(_decode_planes(content, image.tell()), orientation)
+    else:
+        values = _decode_interleaved(content, image.tell())  # OpenCV turns a TIFF by itself
+    fourth_band = image.tag_v2.get(tiff.EXTRASAMPLES, ())[:1]
+    if fourth_band == _PREMULTIPLIED_ALPHA:
+        values[..., :3] = (values[..., :3] * (np.float32(65535) / values[..., 3:].clip(1))).clip(0, 65535)
+    return values[..., :3] if fourth_band == _NOT_ALPHA else values
+
+
+def _decode_interleaved(content: bytes, frame: int) -> np.ndarray:
+    _, pages = cv2.imdecodemulti(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED, range=(frame, frame + 1))
+    if not pages or pages[0].ndim != 3:
+        raise OSError("it is damaged, or has more than four bands of 16 bits")
+    return cv2.cvtColor(pages[0], cv2.COLOR_BGR2RGB if pages[0].shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def _decode_planes(content: bytes, frame: int) -> np.ndarray:
+    """A TIFF that stores one band after the other. Pillow and OpenCV would scramble it."""
+    import av
+
+    decoder = av.CodecContext.create("tiff", "r")
+    decoder.options = {"page": str(frame + 1)} if frame else {}
+    try:
+        (picture,) = decoder.decode(av.Packet(content))
+    except (av.FFmpegError, ValueError):
+        raise OSError("its bands of 16 bits are stored one by one and cannot be decoded; save them by pixel") from None
+    return picture.to_ndarray(format="rgba64le" if len(picture.planes) == 4 else "rgb48le")
 
 
 def to_bytes(values: np.ndarray, value_range: ValueRange | None = None, name: object = "the photo") -> np.ndarray:
     """Scale from black to white: those of `value_range`, or else the photo's own. What is not a number is black."""
+    if values.ndim == 3 and not np.ptp(values[::4, ::4], axis=2).any() and not np.ptp(values, axis=2).any():
+        values = values[..., 0]  # grey that was saved as RGB
     sample = _sample(values)
     black, white = value_range or _own_range(sample, coloured=values.ndim == 3)
     if value_range and len(np.unique(sample)) > 32:

@@ -1,28 +1,29 @@
 """Read a photo as a viewer shows it."""
 
-import io
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
-from mmcamo.data.images.deep import to_bytes
+from mmcamo.data.images.colour import apply_profile, cmyk_to_rgb
+from mmcamo.data.images.deep import is_deep_grey, is_white_at_zero, to_bytes
+from mmcamo.data.images.files import MAX_PIXELS, SIDEWAYS, decode, go_to_frame, has_alpha, open_picture, upright
+from mmcamo.data.images.pages import page_frames
+from mmcamo.data.images.resizing import turn
 from mmcamo.data.options import ValueRange
 from mmcamo.support.errors import UserError
 
-WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-PICTURE_SUFFIXES = {*WRITABLE_SUFFIXES, ".jfif", ".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif", ".hif"}
-MAX_PIXELS = 150_000_000
+__all__ = ["MAX_PIXELS", "open_picture", "turn"]
 
-# Pillow would warn about photos that are within our limit.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+PICTURE_SUFFIXES = {
+    *WRITABLE_SUFFIXES,
+    *(".jpe", ".jfif", ".mpo", ".gif", ".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif", ".hif"),
+}
 
 
 class Header(NamedTuple):
@@ -33,7 +34,7 @@ class Header(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         """Height and width as a viewer shows them."""
-        return self.stored_shape[::-1] if self.orientation in (5, 6, 7, 8) else self.stored_shape
+        return self.stored_shape[::-1] if self.orientation in SIDEWAYS else self.stored_shape
 
 
 def plain_name(name: str) -> str:
@@ -41,162 +42,93 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-@cache
-def _register_heic() -> None:
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
-
-
-@contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
-    """Open a file, turning any failure to decode it inside the block into an error that names it."""
-    _register_heic()
-    too_large = UserError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels", "Scale it down or cut it up.")
-    try:
-        with path.open("rb") as file, Image.open(file) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            yield image
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        unknown = isinstance(error, UnidentifiedImageError)
-        reason = (
-            "it is empty, or not a picture in a format that Pillow reads"
-            if unknown
-            else getattr(error, "strerror", None) or error
-        )
-        raise UserError(f"cannot read {path}: {reason}", "Replace the file or remove it.") from None
-
-
 def read_header(path: Path) -> Header:
     with open_picture(path) as image:
         # The base method, because PNG's would decode the pixels.
         exif = Image.Image.getexif(image)
         stored = (exif[257], exif[256]) if image.format == "TIFF" else (image.height, image.width)
-        return Header(stored, exif.get(ExifTags.Base.Orientation, 1), count_pages(image))
-
-
-def count_pages(image: Image.Image) -> int:
-    # The further pictures in a camera's JPEG are previews.
-    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        return Header(stored, exif.get(ExifTags.Base.Orientation, 1), len(page_frames(image)))
 
 
 def read_image(
     path: Path, at_least: tuple[int, int] | None = None, value_range: ValueRange | None = None
 ) -> np.ndarray:
-    """(H, W, 3) RGB bytes. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape.
+    """(H, W, 3) bytes of sRGB. With `at_least` (height, width), a JPEG may be decoded smaller, down to that shape.
 
     `value_range` is the black and white of a photo of more than 8 bits.
     """
     with open_picture(path) as image:
-        if at_least is not None and image.format in ("JPEG", "MPO"):
-            sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            image.draft(None, at_least if sideways else at_least[::-1])
-        if (values := deep_values(image, path)) is not None:
-            return _as_rgb(values, value_range, path)
-        return as_shown(image)
+        return _as_shown(image, decode(image, path, at_least), value_range, path)
 
 
 def read_pages(path: Path, value_range: ValueRange | None = None) -> Iterator[np.ndarray | UserError]:
     """Each of the pages that `read_header` counts: its pixels, or why it cannot be read."""
-    for number in range(read_header(path).pages):
+    with open_picture(path) as image:
+        frames = page_frames(image)
+    done = 0
+    while done < len(frames):  # opened again only after a bad page, since a GIF is decoded from its start
         try:
             with open_picture(path) as image:
-                image.seek(number)
-                yield as_shown(image, value_range)
+                for frame in frames[done:]:
+                    go_to_frame(image, frame)
+                    yield _as_shown(image, decode(image, path), value_range, path)
+                    done += 1
         except UserError as error:
-            yield UserError(f"page {number + 1}: {error.problem}", error.remedy)
-
-
-def deep_values(image: Image.Image, path: Path) -> np.ndarray | None:
-    """The upright pixels of a freshly opened picture of more than 8 bits: grey, RGB or RGBA. None for any other."""
-    if is_deep(image):
-        return upright(np.asarray(image), image)
-    if image.format not in ("PNG", "TIFF") or ";16" not in str(getattr(image, "tile", ())[:1]):
-        return None
-    # Pillow keeps only the upper byte of 16-bit colour.
-    image.load()
-    values = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None or values.ndim != 3 or image.mode == "CMYK":
-        return None
-    return upright(values[..., [2, 1, 0, 3][: values.shape[2]]], image)
-
-
-def _as_rgb(values: np.ndarray, value_range: ValueRange | None, name: object = "the photo") -> np.ndarray:
-    if values.ndim == 2:
-        return cv2.cvtColor(to_bytes(values, value_range, name), cv2.COLOR_GRAY2RGB)
-    colours = values[..., :3]
-    if not np.ptp(colours[::4, ::4], axis=2).any() and not np.ptp(colours, axis=2).any():
-        shown = _as_rgb(colours[..., 0], value_range, name)
-    else:
-        shown = to_bytes(colours, value_range, name)
-    if values.shape[2] == 3:
-        return np.ascontiguousarray(shown)
-    alpha = values[..., 3]
-    opaque = 65535 if alpha.dtype == np.uint16 else 1 if alpha.max() <= 1 else 255
-    return as_shown(Image.fromarray(np.dstack([shown, np.rint(alpha * (255 / opaque)).astype(np.uint8)])))
+            done += 1
+            yield UserError(f"page {done}: {error.problem}", error.remedy) if len(frames) > 1 else error
 
 
 def from_memory(photo: np.ndarray | Image.Image, value_range: ValueRange | None = None) -> np.ndarray:
     """The same for a PIL image, or an array: grey, RGB or RGBA, of 8 or 16 bits or of floats from 0 to 1."""
     if isinstance(photo, Image.Image):
-        return as_shown(photo, value_range)
+        photo.load()
+        return _as_shown(photo, upright(np.asarray(photo), photo) if is_deep_grey(photo) else None, value_range)
     pixels = np.asarray(photo)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    sound = pixels.dtype.kind == "f" or pixels.dtype in (np.uint8, np.uint16)
-    if not sound or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
+    has_known_type = pixels.dtype.kind == "f" or pixels.dtype in (np.uint8, np.uint16)
+    if not has_known_type or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         remedy = "Give an array of height × width × RGB, as uint8, uint16 or floats from 0 to 1."
         raise UserError(
             f"a {type(photo).__name__} of shape {pixels.shape} and type {pixels.dtype} is not a photo", remedy
         )
-    if pixels.dtype != np.uint8:
-        return _as_rgb(pixels, value_range)
-    return np.ascontiguousarray(pixels) if pixels.shape[2:] == (3,) else as_shown(Image.fromarray(pixels))
+    return _on_white(*_split_alpha(pixels, value_range, "the photo"))
 
 
-def as_shown(image: Image.Image, value_range: ValueRange | None = None) -> np.ndarray:
-    image.load()
-    if is_deep(image):
-        return _as_rgb(upright(np.asarray(image), image), value_range)
-    shown = image
-    if image.mode == "CMYK" and image.info.get("icc_profile"):
-        from PIL import ImageCms
-
-        profile, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
-        try:
-            shown = ImageCms.profileToProfile(image, profile, screen, outputMode="RGB") or image
-        except ImageCms.PyCMSError:  # viewers, too, pass over a profile that does not fit
-            shown = image
-    elif has_alpha(image):
-        rgba = image if image.mode == "RGBA" else image.convert("RGBA")
-        shown = Image.new("RGB", image.size, "white")
-        shown.paste(rgba, mask=rgba)
-    return upright(np.asarray(shown if shown.mode == "RGB" else shown.convert("RGB")), image)
+def _as_shown(
+    image: Image.Image, values: np.ndarray | None, value_range: ValueRange | None, name: object = "the photo"
+) -> np.ndarray:
+    """`values` is what `decode` gave."""
+    if values is None and image.mode == "CMYK":
+        return upright(np.asarray(cmyk_to_rgb(image)), image)
+    if values is None:
+        mode = "RGBA" if has_alpha(image) else "L" if image.mode == "L" else "RGB"
+        values = upright(np.asarray(image if image.mode == mode else image.convert(mode)), image)
+    colours, alpha = _split_alpha(values, value_range, name)
+    if is_white_at_zero(image):
+        colours = 255 - colours
+    return _on_white(apply_profile(colours, image), alpha)
 
 
-def is_deep(image: Image.Image) -> bool:
-    return image.mode.startswith(("I", "F"))
+def _split_alpha(
+    values: np.ndarray, value_range: ValueRange | None, name: object
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The grey or the colours, and the opacity if there is one. Both as bytes."""
+    colours, alpha = (values[..., :3], values[..., 3]) if values.shape[2:] == (4,) else (values, None)
+    if values.dtype == np.uint8:
+        return colours, alpha
+    if alpha is not None:
+        opaque = 65535 if alpha.dtype == np.uint16 else 1 if alpha.max() <= 1 else 255
+        alpha = np.rint(alpha * (255 / opaque)).astype(np.uint8)
+    return to_bytes(colours, value_range, name), alpha
 
 
-def has_alpha(image: Image.Image) -> bool:
-    return image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info
-
-
-def upright(pixels: np.ndarray, loaded: Image.Image) -> np.ndarray:
-    return turn(pixels, loaded.getexif().get(ExifTags.Base.Orientation, 1))
-
-
-def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """Apply an EXIF orientation."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)
+def _on_white(colours: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+    rgb = cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB) if colours.ndim == 2 else np.ascontiguousarray(colours)
+    if alpha is None:
+        return rgb
+    shown = Image.new("RGB", alpha.shape[::-1], "white")
+    shown.paste(Image.fromarray(rgb), mask=Image.fromarray(alpha))
+    return np.asarray(shown)
 
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""The resizing that training, testing and predicting share."""
+"""The resizing and turning that training, testing and predicting share."""
 
 import cv2
 import numpy as np
@@ -37,3 +37,14 @@ def fit_photo(photo: np.ndarray, size: float) -> np.ndarray:
     if (height, width) == photo.shape[:2]:
         return photo
     return np.asarray(Image.fromarray(photo).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)

@@ -1,5 +1,6 @@
 """Read and write videos a frame at a time, through PyAV."""
 
+import heapq
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,10 +12,11 @@ import av
 import cv2
 import numpy as np
 
+from mmcamo.data.images.frames import as_shown, is_sideways
 from mmcamo.support.errors import UserError
 
 _TICK = Fraction(1, 90_000)  # MPEG's unit of time, in which the usual frame rates are whole
-_SLACK = 0.5  # seconds by which a whole file may fall short of its stated length
+_SLACK = 0.5  # seconds by which a whole file may fall short of its stated length, or be undecodable
 
 
 class Frame(NamedTuple):
@@ -43,7 +45,13 @@ class VideoReader:
         self.stream = stream
         self.rate = stream.average_rate or stream.guessed_rate or Fraction(25)
         self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
-        self.sound_frames = self.bad_frames = 0
+        if stream.codec_context.name == "mjpeg":  # it would otherwise fill in what a frame lacks
+            stream.codec_context.options = {"err_detect": "explode"}
+        self.good_frames = self.bad_frames = 0
+        # These containers give the times of decoding. With B-frames, frames are shown in another order.
+        self._has_no_showing_times = self.container.format.name in ("avi", "asf")
+        self._unshown_times: list[int] = []
+        self._start_time = None if self._has_no_showing_times else stream.start_time
         self._end = 0.0  # of the last packet of any stream: the sound may outlast the picture
 
     @property
@@ -53,21 +61,28 @@ class VideoReader:
         return (min(frames, math.ceil(seconds / self.every)) if self.every else frames) or None
 
     def __iter__(self) -> Iterator[Frame]:
-        start = float((self.stream.start_time or 0) * (self.stream.time_base or 0))
         last_span = -math.inf
         for frame in self._decoded():
-            number = self.sound_frames + self.bad_frames
-            self.sound_frames += 1
-            seconds = float(number / self.rate) if frame.time is None else frame.time - start
+            number = self.good_frames + self.bad_frames
+            seconds = self._seconds_of(frame, number)
+            if frame.is_corrupt:
+                self.bad_frames += 1
+                continue
+            self.good_frames += 1
             if self.every:
                 span = math.floor(seconds / self.every + 1e-6)
                 if span == last_span:
                     continue
                 last_span = span
-            pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            if round(frame.rotation / 90) % 2:
+            if is_sideways(frame):
                 self.pixel_aspect = 1 / (self.stream.sample_aspect_ratio or Fraction(1))
-            yield Frame(number, seconds, np.ascontiguousarray(pixels))
+            yield Frame(number, seconds, as_shown(frame, self.stream.codec_context))
+
+    def _seconds_of(self, frame: av.VideoFrame, number: int) -> float:
+        time = heapq.heappop(self._unshown_times) if self._unshown_times else frame.pts
+        if time is None or self.stream.time_base is None:
+            return float(number / self.rate)
+        return float((time - (self._start_time or 0)) * self.stream.time_base)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         with suppress(av.FFmpegError):  # the file cannot be followed any further, which `shortfall` reports
@@ -80,25 +95,31 @@ class VideoReader:
         yield from self._decode(None)  # the frames that the decoder still holds
 
     def _decode(self, packet: Any) -> list[av.VideoFrame]:
+        time = packet.dts if packet is not None and self._has_no_showing_times else None
+        if self._start_time is None:
+            self._start_time = time
         try:
             frames = self.stream.codec_context.decode(packet)
         except av.FFmpegError:
             self.bad_frames += 1
             return []
-        for frame in frames:
-            frame.time_base = self.stream.time_base
+        if time is not None:
+            heapq.heappush(self._unshown_times, time)
         return frames
 
     def shortfall(self) -> UserError | None:
-        """Once all is read: whether the file ends before it says that it does."""
+        """Once all is read: whether the file ends before it says that it does, or much of it is damaged."""
         if self.container.format.name == "avi":  # for a cut AVI, FFmpeg gives the length that is left
             stated, slack = float(self.stream.frames * (self.stream.time_base or 0)), float(1 / self.rate) / 2
         else:  # not by its frames: a trimmed clip holds more than it shows
             stated, slack = (self.container.duration or 0) / av.time_base, max(_SLACK, float(1 / self.rate))
-        if self._end >= stated - slack:
+        if self._end < stated - slack:
+            problem = f"{self.path} breaks off after {self._end:.2f} of its {stated:.2f} seconds"
+        elif self.bad_frames > max(1, _SLACK * self.rate):
+            problem = f"{self.bad_frames} of the {self.good_frames + self.bad_frames} frames of {self.path} are damaged"
+        else:
             return None
-        problem = f"{self.path} breaks off after {self._end:.2f} of its {stated:.2f} seconds"
-        return UserError(problem, "That part was predicted; replace the file for the rest.")
+        return UserError(problem, "What could be read was predicted; replace the file for the rest.")
 
     def close(self) -> None:
         self.container.close()
