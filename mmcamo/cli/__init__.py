@@ -57,9 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _missing_package(error: ImportError) -> UserError:
     cause: BaseException | None = error
     while cause is not None:  # mmengine wraps the errors of custom_imports
-        if "libGL" in str(cause):
-            return UserError("OpenCV cannot load libGL", "Install it, as with `apt install libgl1 libglib2.0-0`.")
         package = (getattr(cause, "name", None) or "").partition(".")[0]
+        if package == "cv2" and not isinstance(cause, ModuleNotFoundError):
+            remedy = "On Linux it needs libGL: install that, as with `apt install libgl1 libglib2.0-0`."
+            return UserError(f"OpenCV cannot be loaded: {cause}", remedy)
         if isinstance(cause, ModuleNotFoundError) and package in _EXTRAS:
             remedy = f'Install it with `pip install "mmcamo[{_EXTRAS[package]}] @ <path or git URL>"`.'
             return UserError(f"this command needs {package}, which is not installed", remedy)

@@ -28,8 +28,10 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "export", export)
     add_model(parser)
-    parser.add_argument("file", type=Path, metavar="FILE.onnx")
-    parser.add_argument("--image", type=Path, help="a photo to check it on (default: a generated scene)")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="FILE.onnx, or FILE.pth for mmseg's and mmdet's own tools"
+    )
+    parser.add_argument("--image", type=Path, help="a photo to check an ONNX file on (default: a generated scene)")
 
     parser = add_command(commands, "convert", convert)
     parser.add_argument("source", type=Path, help="the authors' checkpoint")
@@ -63,14 +65,20 @@ def explain(arguments: argparse.Namespace) -> None:
 
 
 def export(arguments: argparse.Namespace) -> None:
-    """Write a model as an ONNX file, checked against PyTorch."""
-    from mmcamo.inference import export as exporter
+    """Write a model as an ONNX file, checked against PyTorch, or as a whole model file with its config."""
     from mmcamo.model.parts import import_parts
     from mmcamo.support.console import say
 
     import_parts(arguments.imports)
-    say(exporter.export(arguments.model, arguments.file, arguments.image), "Checked")
-    say(str(arguments.file), "Saved")
+    if arguments.file.suffix.lower() == ".pth":
+        from mmcamo.inference.openmmlab_export import export_with_config
+
+        say(" and ".join(map(str, export_with_config(arguments.model, arguments.file))), "Saved")
+    else:
+        from mmcamo.inference import export as exporter
+
+        say(exporter.export(arguments.model, arguments.file, arguments.image), "Checked")
+        say(str(arguments.file), "Saved")
 
 
 def convert(arguments: argparse.Namespace) -> None:
@@ -88,9 +96,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
     from mmcamo.support.console import console, say
     from mmcamo.support.outputs import OutputFile
 
-    output = (
-        OutputFile(arguments.json, "benchmarks", arguments.configs, run.is_results_file) if arguments.json else None
-    )
+    output = OutputFile(arguments.json, "benchmarks", arguments.configs) if arguments.json else None
     settings = {name: getattr(arguments, name) for name in ("repeats", "data", "compile")}
     results = run.run_benchmark(arguments.configs, arguments.compare, arguments.size, arguments.device, **settings)
     say(f"{results['device']}; {results['platform']}", "Device")
@@ -101,7 +107,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
 
 
 def info(arguments: argparse.Namespace) -> None:
-    """Say what a model is and what it was trained on; with no model, which versions and device are in use."""
+    """Say what a model is and what it was trained on; with no model, list the built-in ones and the versions."""
     if arguments.model:
         _say_model(arguments.model)
     else:

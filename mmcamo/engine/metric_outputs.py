@@ -1,7 +1,6 @@
 """Where a run's predictions and pictures go. Our metrics write them, or else OpenMMLab's own parts do."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,7 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 from mmengine.registry import METRICS
 
-from mmcamo.data.sets import ImageSet
 from mmcamo.engine.planning.configs import registered_class
-from mmcamo.scoring.saved.written import planned_comparisons, planned_predictions
 from mmcamo.stack.config_tree import nodes
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import Outputs
@@ -30,60 +27,46 @@ def our_metrics(evaluator: Any, task: Task) -> list[Node]:
     ]
 
 
-def prediction_settings(config: Config, task: Task, out: Path) -> Node:
-    """The top-level keys of a config that make testing save its predictions."""
-    evaluator = copy.deepcopy(config.test_evaluator)
+def save_predictions(config: Config, task: Task, out: Path) -> None:
+    """Make a config's test save its predictions."""
+    evaluator = config.test_evaluator
     if ours := our_metrics(evaluator, task):
         for metric in ours:
             metric["out_dir"] = str(out)
     else:
         first_metric = evaluator[0] if isinstance(evaluator, list) else evaluator
         first_metric.update(task.stock_output_settings(out))
-    return {"test_evaluator": evaluator}
 
 
-def picture_settings(config: Config, evaluator_key: str, task: Task, show_dir: Path) -> Node:
-    """The top-level keys of a config that make validating or testing save pictures."""
-    evaluator = copy.deepcopy(config[evaluator_key])
-    if ours := our_metrics(evaluator, task):
+def save_pictures(config: Config, evaluator_key: str, task: Task, show_dir: Path) -> None:
+    """Make a config's validation or test save pictures."""
+    if ours := our_metrics(config[evaluator_key], task):
         for metric in ours:
             metric["show_dir"] = str(show_dir)
-        return {evaluator_key: evaluator}
-    hooks = config.get("default_hooks") or {}
-    if not hooks.get("visualization") or not config.get("visualizer"):
-        raise UserError(
-            "--show-dir needs our metric, or a visualization hook and a visualizer", "Add them to the config."
-        )
-    return {
-        "default_hooks": {**hooks, "visualization": {**hooks["visualization"], "draw": True, "interval": 1}},
-        "visualizer": {**config.visualizer, "save_dir": str(show_dir)},
-    }
-
-
-def prediction_files(folder: Path, sets: list[ImageSet], task: Task) -> list[Path]:
-    return [path for image_set in sets for path in planned_predictions(folder, image_set, task.needs_instances)]
-
-
-def picture_files(folder: Path, sets: list[ImageSet]) -> list[Path]:
-    return [path for image_set in sets for path in planned_comparisons(folder, image_set)]
+    elif (config.get("default_hooks") or {}).get("visualization") and config.get("visualizer"):
+        config.default_hooks.visualization.update(draw=True, interval=1)
+        config.visualizer.save_dir = str(show_dir)
+    else:
+        problem = "--show-dir needs our metric, or a visualization hook and a visualizer"
+        raise UserError(problem, "Add them to the config.")
 
 
 @contextmanager
-def claimed(outputs: Outputs, planned: list[Path] | None) -> Iterator[None]:
-    """Claim a folder for the planned files of our metric or, with None, for whatever a stock part writes.
+def claimed(outputs: Outputs, planned: Iterable[Path], by_our_metric: bool) -> Iterator[None]:
+    """Claim a folder for the files that our metric plans, or else for whatever a stock part writes.
 
-    A stock part asks no questions, so it only gets a folder in which nothing could be lost.
+    A stock part overwrites without asking, so it only gets a folder in which nothing could be lost.
     """
     if not is_main_process():
         barrier()
         yield
         return
-    with outputs.claimed(_files_in(outputs.folder) if planned is None else planned):
+    with outputs.claimed(planned if by_our_metric else _files_in(outputs.folder)):
         barrier()  # the other processes write only once the first has cleared the way
         try:
             yield
         finally:
-            if planned is None:
+            if not by_our_metric:
                 for path in _files_in(outputs.folder):
                     outputs.adopt(path)
 

@@ -11,7 +11,6 @@ from mmcamo.engine.planning.configs import build_part
 from mmcamo.engine.planning.data import RunData, fingerprints, inner_datasets, our_datasets
 from mmcamo.model.file import SavedModel
 from mmcamo.model.spec import ModelSpec
-from mmcamo.model.warm_start import WarmStart
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.errors import UserError
 from mmcamo.support.parallel import in_threads
@@ -46,7 +45,7 @@ def photos_of_loader(loader: Node, task: Task, data: RunData) -> PhotosSeen:
     return seen
 
 
-def photos_of_start(start: SavedModel | WarmStart | None, url: str | None) -> PhotosSeen:
+def photos_of_start(start: SavedModel | None, url: str | None) -> PhotosSeen:
     """Those of the model that a run starts from or resumes."""
     if start is None:
         return PhotosSeen(set(), [f"the photos of {Path(url).name}"] if url else [])
@@ -56,7 +55,7 @@ def photos_of_start(start: SavedModel | WarmStart | None, url: str | None) -> Ph
 
 
 def notes_for_testing(loader: Node, task: Task, spec: ModelSpec | None) -> list[str]:
-    """What the reader cannot say: it sees neither stock datasets nor the photos that a spec could not list."""
+    """On stock datasets, and on training photos that a spec could not list. Our datasets make their own notes."""
     stock_datasets = _stock_datasets(loader, task)
     if spec is None or spec.trained_on is None:
         unknown = "it is not known what the model was trained on, so it may have seen these images"

@@ -12,6 +12,7 @@ from mmcamo.data.sets import photo_hashes
 from mmcamo.engine.planning.data import RunData, samples_of
 from mmcamo.engine.planning.options import Options
 from mmcamo.model.file import SavedModel, model_in, read_checkpoint
+from mmcamo.model.migrations import keep_first_res2net
 from mmcamo.stack.checkpoints import saved_steps
 from mmcamo.stack.plain_values import plain
 from mmcamo.support.console import say
@@ -36,6 +37,8 @@ class Checkpoint:
 
 def checkpoint_to_resume(config: Config, folder: Path, resume: str | None) -> Checkpoint | None:
     """The last whole checkpoint, or None for a fresh start. Refuses a start that would replace a model."""
+    if resume is None and config.get("resume"):  # mmengine's way to ask for it
+        resume = config.get("load_from") or "auto"
     saved = _checkpoints_of(config, folder)
     has_model = bool(saved) or any(any(folder.glob(name)) for name in ("model.pth", "best_*_[0-9]*.pth"))
     if resume is None:
@@ -91,16 +94,13 @@ def started_with(options: Options) -> dict[str, Any]:
     return plain({**settings, **options.dataset_options.given()})
 
 
-def refuse_other_options(checkpoint: Checkpoint, options: Options) -> None:
+def continued(options: Options, checkpoint: Checkpoint, same_run_only: bool) -> Options:
+    """Options that `--resume` leaves out are those that the run was started with."""
     now, earlier = started_with(options), checkpoint.meta.get("started_with", {})
-    if changed := sorted(name for name in now.keys() | earlier.keys() if now.get(name) != earlier.get(name)):
+    changed = sorted(name for name in now.keys() | earlier.keys() if now.get(name) != earlier.get(name))
+    if changed and same_run_only:
         settings = ", ".join(f"{name} {earlier.get(name)}" for name in changed)
         raise UserError(f"{checkpoint.path.parent} holds a run with other options ({settings})", f"{_ELSEWHERE}.")
-
-
-def continued(options: Options, checkpoint: Checkpoint) -> Options:
-    """Options that `--resume` leaves out are those that the run was started with."""
-    earlier = checkpoint.meta.get("started_with", {})
     seed = checkpoint.meta.get("seed")
     if options.seed is not None and seed is not None and options.seed != seed:
         raise UserError(
@@ -126,13 +126,12 @@ def continued(options: Options, checkpoint: Checkpoint) -> Options:
     )
 
 
-def keep_released_backbone(config: Config, checkpoint: Checkpoint) -> None:
-    """Release 0.1.0's dpsnet_res2net.py had another Res2Net. A run that began on that one goes on with it."""
-    released, current = "res2net50_26w_4s.in1k", "res2net50d.in1k"
-    models = (checkpoint.model.spec.model if checkpoint.model.spec else {}, config.model)
-    if [(model.get("backbone") or {}).get("model_name") for model in models] == [released, current]:
-        config.model.backbone.model_name = released
-        say(f"this run began on {released}, and goes on with it", "Note")
+def continue_config(config: Config, checkpoint: Checkpoint) -> None:
+    """Give the config the seed and the backbone that the run began with."""
+    if "seed" in checkpoint.meta:
+        config.randomness = {**(config.get("randomness") or {}), "seed": checkpoint.meta["seed"]}
+    if checkpoint.model.spec and keep_first_res2net(checkpoint.model.spec.model, config.model):
+        say(f"this run began on {config.model.backbone.model_name}, and goes on with it", "Note")
 
 
 # The data
@@ -152,7 +151,7 @@ def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str],
     if spec is None:
         return
     change = None
-    if spec.classes != classes:
+    if data.train and spec.classes != classes:  # a stock dataset's classes are the config's own
         change = f"its classes were {first_few(spec.classes, 6)}, and are now {first_few(classes, 6)}"
     elif spec.value_range != data.value_range and data.value_range is not None:
         change = f"its photos were read with the range {spec.value_range or 'of each'}, and now {data.value_range}"
@@ -163,7 +162,7 @@ def refuse_other_data(checkpoint: Checkpoint, data: RunData, classes: list[str],
                 change += ", not all of them the same" if now["count"] == earlier[use]["count"] else ""
                 break
     elif spec.trained_on is not None:
-        # A checkpoint of 0.1.0 lists its photos together with those of the model that it started from.
+        # Format 1 has no such record, and lists a run's photos together with those of the model that it started from.
         trained_on = set(spec.trained_on)
         hashes = list(in_threads(photo_hashes, samples_of(data.train)))
         if new := sum(trained_on.isdisjoint(each) for each in hashes):

@@ -125,6 +125,13 @@ class CamoRunner(Runner):
         self.saver.last_ckpt = filename
         say(f"from {filename}, step {self.iter}", "Resume")
 
+    def best_checkpoints(self) -> list[str]:
+        """In words, each best checkpoint and its score."""
+        info = self.message_hub.runtime_info
+        return [
+            f"{path}, with {info[_score_key(key)]:.3f}" for key, path in info.items() if key.startswith("best_ckpt")
+        ]
+
     def _find_best_checkpoints(self, resumed_from: Path) -> None:
         """mmengine deletes a surpassed best checkpoint by its stored path, which must therefore be this run's own.
 
@@ -141,7 +148,7 @@ class CamoRunner(Runner):
                 self.message_hub.update_info(key, str(best))
             else:  # the search for the best starts anew
                 self.message_hub.pop_info(key)
-                self.message_hub.pop_info(key.replace("best_ckpt", "best_score", 1))
+                self.message_hub.pop_info(_score_key(key))
 
     def _resume_and_replay_schedule(self, filename: str) -> None:
         """Replayed rather than restored, so that the rate is right also when the run has been lengthened."""
@@ -189,8 +196,12 @@ class CamoRunner(Runner):
             progress.close()
 
 
+def _score_key(checkpoint_key: str) -> str:
+    return checkpoint_key.replace("best_ckpt", "best_score", 1)
+
+
 @contextmanager
-def blaming_the_config(path: Path, runner: CamoRunner | None = None) -> Iterator[None]:
+def config_errors(path: Path, runner: CamoRunner | None = None) -> Iterator[None]:
     """Until a first batch has gone through, a failure comes from the config or from a part that it names."""
     try:
         yield

@@ -14,38 +14,37 @@ from mmengine.dist import is_main_process
 
 from mmcamo.engine import metric_outputs
 from mmcamo.engine.hooks.history import numbers_in
+from mmcamo.engine.padding import remember_padding
 from mmcamo.engine.photos_seen import notes_for_testing
-from mmcamo.engine.planning.configs import input_size, load_config, set_size
+from mmcamo.engine.planning.configs import TRAINING_KEYS, input_size, load_config, set_size
 from mmcamo.engine.planning.data import RunData, find_test_data, inner_datasets, our_datasets, point_at_data
-from mmcamo.engine.planning.hardware import Hardware, hardware_settings, start_hardware
+from mmcamo.engine.planning.hardware import Hardware, start_hardware
 from mmcamo.engine.planning.options import Options
-from mmcamo.engine.runner import CamoRunner, blaming_the_config, say_data, say_model
+from mmcamo.engine.runner import CamoRunner, config_errors, say_data, say_model
 from mmcamo.engine.work_folder import add_scores_to_card
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.nn.precision import mixed_type
 from mmcamo.scoring.reports.report import check_report, write_report
-from mmcamo.scoring.saved.classes import match_classes
-from mmcamo.scoring.summaries import Scores, looks_like_old_scores
+from mmcamo.scoring.saved.written import planned_comparisons
+from mmcamo.scoring.summaries import Scores
 from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import OutputFile, Outputs
 from mmcamo.tasks import Task, task_for_scope
+from mmcamo.tasks.resize_steps import StockResize
 
 Metrics = dict[str, dict[str, Any]]  # by set, then by measure
 
-_ONLY_FOR_TRAINING = (
-    *("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "load_from"),
-    *("val_dataloader", "val_cfg", "val_evaluator"),
-)
+_ONLY_FOR_TRAINING = (*TRAINING_KEYS, "load_from", "val_dataloader", "val_cfg", "val_evaluator")
 
 
 @dataclass(frozen=True)
 class TestingPlan:
     options: Options
-    written: Config  # as the user wrote it, with --cfg-options, --size and --data
+    config: Config  # as the user wrote it, with --cfg-options, --size and --data
     task: Task
     model: SavedModel
     work_dir: Path
@@ -57,7 +56,7 @@ class TestingPlan:
 
 def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
     """Returns what metrics.json holds and, from our own metrics in the first process, the scores behind it."""
-    with blaming_the_config(options.config):
+    with config_errors(options.config):
         plan = plan_testing(options)
         config, notes = testing_config(plan)
     score_files = _score_files(plan)
@@ -70,14 +69,14 @@ def test(options: Options) -> tuple[Metrics, dict[str, Scores]]:
 
     with ExitStack() as folders:
         _claim_folders(plan, folders)
-        with blaming_the_config(options.config), plan.model.size_limit():
+        with config_errors(options.config), plan.model.size_limit():
             runner = CamoRunner.from_cfg(config)
         plan.model.load_into(runner.bare_model)
         say_model(runner, plan.model.spec, input_size(config))
         runner.data = plan.data
         runner._maybe_compile("test_step")
         runner.autocast_step("test_step", plan.hardware.device, plan.dtype)
-        with blaming_the_config(options.config, runner):
+        with config_errors(options.config, runner):
             flat_metrics = runner.with_progress(runner.test)
 
     metrics, sets = _by_set(runner, flat_metrics)
@@ -105,6 +104,8 @@ def plan_testing(options: Options) -> TestingPlan:
         problem = f"{model.name} is an {spec.task.scope} model, but {options.config} is not"
         raise UserError(problem, "Test it with the config that it was trained with.")
     hardware = start_hardware(config, options)
+    if options.size and spec and StockResize.from_steps(spec.photo_steps or []):
+        raise UserError(f"--size cannot change the stock Resize of {model.name}", "Set its scale in the config.")
     size = options.size or (spec.size if spec and input_size(config) else None)
     if size:
         set_size(config, size)
@@ -113,11 +114,9 @@ def plan_testing(options: Options) -> TestingPlan:
     data = find_test_data(config, task, spec.trained_on if spec else None)
     data.notes += notes_for_testing(config.test_dataloader, task, spec)
     if Path(model.name).name.startswith("best_") and all(image_set.split != "test" for image_set in data.test):
-        data.notes.append("if these are the validation photos that chose this checkpoint, its scores here flatter it")
-    if spec and task.needs_instances:
-        for image_set in data.test:
-            if image_set.names_classes:
-                data.notes += match_classes(spec.classes, image_set.categories, image_set.name).notes
+        data.notes.append("if these are the validation photos that chose this checkpoint, its scores here are too high")
+    if spec:
+        data.notes += [note for image_set in data.test for note in task.class_notes(spec.classes, image_set)]
     model_id = f"{model.fingerprint()} at size {input_size(config)}{', mirrored' if options.tta else ''}"
     dtype = mixed_type(hardware.device) if options.amp else torch.float32
     return TestingPlan(options, config, task, model, _work_dir(config, options), hardware, dtype, data, model_id)
@@ -136,10 +135,10 @@ def _work_dir(config: Config, options: Options) -> Path:
 def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
     """The model and its preprocessing come from the model file, and all else from the config. Also returns notes."""
     options, spec, task = plan.options, plan.model.spec, plan.task
-    config, notes = copy.deepcopy(plan.written), []
+    config, notes = copy.deepcopy(plan.config), []
     skip_formatting(config)
     config.update(dict.fromkeys(_ONLY_FOR_TRAINING), resume=False, work_dir=str(plan.work_dir))
-    config.update(hardware_settings(config, plan.hardware, options))
+    plan.hardware.configure(config)
     # A checkpoint's weights are the averaged ones already.
     config.custom_hooks = [hook for hook in config.get("custom_hooks") or () if unscoped_type(hook) != "EMAHook"]
     config.default_hooks = {**(config.get("default_hooks") or {}), "checkpoint": None}
@@ -158,16 +157,17 @@ def testing_config(plan: TestingPlan) -> tuple[Config, list[str]]:
         for dataset in inner_datasets(config.test_dataloader):
             dataset["pipeline"], note = spec.test_pipeline(dataset.get("pipeline") or [], options.size)
             notes += [note] if note else []
-    if spec and task.needs_instances:
         for dataset in our_datasets(config.test_dataloader, task):
-            dataset["classes"] = list(spec.classes)
+            dataset.update(task.dataset_settings(spec.classes))
+        if spec.predict_refusal() is None:
+            remember_padding(config.test_dataloader)
 
     for metric in metric_outputs.our_metrics(config.test_evaluator, task):
         metric["made_by"] = plan.model_id
     if options.out:
-        config.update(metric_outputs.prediction_settings(config, task, options.out))
+        metric_outputs.save_predictions(config, task, options.out)
     if options.show_dir:
-        config.update(metric_outputs.picture_settings(config, "test_evaluator", task, options.show_dir))
+        metric_outputs.save_pictures(config, "test_evaluator", task, options.show_dir)
     return config, notes
 
 
@@ -181,7 +181,7 @@ def _is_plain_test(plan: TestingPlan) -> bool:
 def _method_name(plan: TestingPlan) -> str:
     """What a report calls the model. Only a checkpoint without a spec is the model of this config."""
     spec = plan.model.spec
-    return (spec.name or spec.description()) if spec else Path(plan.written.filename).stem
+    return (spec.name or spec.description()) if spec else Path(plan.config.filename).stem
 
 
 def _score_files(plan: TestingPlan) -> list[OutputFile]:
@@ -189,25 +189,23 @@ def _score_files(plan: TestingPlan) -> list[OutputFile]:
     names, model = ["metrics.json"], Path(plan.model.name)
     if model.stem != "model" and not plan.options.work_dir:
         names.append(f"{model.stem}.metrics.json")
-    return [OutputFile(plan.work_dir / name, "scores", _inputs(plan), looks_like_old_scores) for name in names]
+    return [OutputFile(plan.work_dir / name, "scores", _inputs(plan)) for name in names]
 
 
 def _inputs(plan: TestingPlan) -> list[Path | None]:
-    return [Path(plan.model.name), Path(plan.written.filename), *plan.data.files()]
+    return [Path(plan.model.name), Path(plan.config.filename), *plan.data.files()]
 
 
 def _claim_folders(plan: TestingPlan, folders: ExitStack) -> None:
-    is_ours = bool(metric_outputs.our_metrics(plan.written.test_evaluator, plan.task))
-    if out := plan.options.out:
-        planned = metric_outputs.prediction_files(out, plan.data.test, plan.task) if is_ours else None
-        folders.enter_context(
-            metric_outputs.claimed(Outputs(out, "predictions", _inputs(plan), plan.model_id), planned)
-        )
-    if show_dir := plan.options.show_dir:
-        planned = metric_outputs.picture_files(show_dir, plan.data.test) if is_ours else None
-        folders.enter_context(
-            metric_outputs.claimed(Outputs(show_dir, "comparisons", _inputs(plan), plan.model_id), planned)
-        )
+    by_our_metric = bool(metric_outputs.our_metrics(plan.config.test_evaluator, plan.task))
+    for folder, kind, files_of in (
+        (plan.options.out, "predictions", plan.task.prediction_files),
+        (plan.options.show_dir, "comparisons", planned_comparisons),
+    ):
+        if folder:
+            planned = [path for image_set in plan.data.test for path in files_of(folder, image_set)]
+            outputs = Outputs(folder, kind, _inputs(plan), plan.model_id)
+            folders.enter_context(metric_outputs.claimed(outputs, planned, by_our_metric))
 
 
 def _by_set(runner: CamoRunner, flat_metrics: dict[str, Any]) -> tuple[Metrics, dict[str, Scores]]:

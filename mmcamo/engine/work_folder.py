@@ -12,7 +12,7 @@ from mmcamo.engine.hooks.history import CURVES
 from mmcamo.engine.planning.plan import TrainingPlan
 from mmcamo.model.card import CARD, Scores, card_text
 from mmcamo.model.downloads import turn_off_downloads
-from mmcamo.model.file import SavedModel, read_checkpoint, save_model
+from mmcamo.model.file import SavedModel, read_checkpoint, read_model, save_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.config_text import as_text
 from mmcamo.support.console import say
@@ -25,28 +25,29 @@ class WorkFolder:
     def __init__(self, plan: TrainingPlan) -> None:
         self.plan, self.path = plan, plan.work_dir
         self.model_file = self.path / "model.pth"
-        inputs = [Path(plan.written.filename), Path(plan.warm_start.name) if plan.warm_start else None]
-        self.outputs = Outputs(self.path, KIND, inputs, from_release=self._is_from_release)
-
-    def _is_from_release(self, path: Path) -> bool:
-        """Release 0.1.0 kept no record of the model and the config that it left at the end of a run."""
-        checkpoint = self.plan.checkpoint
-        is_old_run = checkpoint is not None and "started_with" in checkpoint.meta and self.model_file.exists()
-        if path.name == "config.py":
-            return is_old_run and b"\nwork_dir = " in path.read_bytes() and b"_base_" not in path.read_bytes()
-        return is_old_run and path == self.model_file
+        init = plan.start.init
+        self.outputs = Outputs(self.path, KIND, [Path(plan.config.filename), Path(init.name) if init else None])
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other runs out. A person's file under the name of one of our lesser files is kept."""
+        """Keep other runs out. A user's own config.py, curves.png or model card is kept, and the run goes on."""
         if not is_main_process():
             yield
             return
+        if self._model_repeats_checkpoint():
+            self.outputs.adopt(self.model_file)
         with self.outputs.claimed([self.model_file]):
             for name in ("config.py", CURVES, CARD):
                 if objection := self.outputs.objection(self.path / name):
                     say(f"{self.path / name} {objection}, so it is kept as it is", "Note")
             yield
+
+    def _model_repeats_checkpoint(self) -> bool:
+        """A folder may come without its record. Its model.pth can still go if the checkpoint has the same weights."""
+        checkpoint = self.plan.start.checkpoint
+        if checkpoint is None or not self.model_file.is_file() or self.outputs.records.written(self.model_file):
+            return False
+        return read_model(self.model_file, foreign=True, vetted=False).fingerprint() == checkpoint.model.fingerprint()
 
     def leave_model(self, last_checkpoint: Path, spec: ModelSpec, resolved: Config) -> None:
         # From the checkpoint and not the model, so that hooks such as EMAHook have had their say.
@@ -60,7 +61,7 @@ class WorkFolder:
         with self.outputs.writing(self.model_file) as scratch:
             save_model(scratch, last["state_dict"], spec, last["meta"].get("dataset_meta"))
 
-        card, resumed = self.path / CARD, self.plan.checkpoint
+        card, resumed = self.path / CARD, self.plan.start.checkpoint
         is_same_model = resumed is not None and resumed.step == last["meta"]["iter"]
         # The card of a run that had already ended may hold its test scores.
         if not (is_same_model and card.exists()) and not self.outputs.objection(card):

@@ -11,7 +11,7 @@ from mmcamo.data.scenes import generate_scene
 from mmcamo.inference.backends import EXPORT_FORMATS, export_format
 from mmcamo.model.file import read_model
 from mmcamo.model.names import ModelName
-from mmcamo.support.errors import UserError
+from mmcamo.support.errors import UserError, first_line
 from mmcamo.support.outputs import OutputFile
 from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
@@ -22,8 +22,8 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
     """Checks on `photo`, or else on generated scenes, at batch sizes 1 and 3. Returns how closely they agreed."""
     file_format = export_format(target)
     if file_format is None:
-        endings = " or ".join(EXPORT_FORMATS)
-        raise UserError(f"{target} does not end in {endings}", "`mmcamo predict` knows a format by its ending.")
+        endings = " or ".join([*EXPORT_FORMATS, ".pth"])
+        raise UserError(f"{target} does not end in {endings}", "The ending says which format to write.")
     output = OutputFile(target, "exported models", [Path(model), photo])
     saved = read_model(model)
     spec, network = saved.described(), saved.network()
@@ -41,8 +41,7 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
             # Traced at a third batch size, so that the checks below would show a size that got fixed in the file.
             file_format.write(network, spec, [each[:2] for each in triple], scratch)
         except RuntimeError as error:  # as for an operation that the format lacks
-            reason = str(error).strip().partition("\n")[0]
-            raise UserError(f"cannot export {saved.name}: {reason}", "Nothing was written.") from None
+            raise UserError(f"cannot export {saved.name}: {first_line(error)}", "Nothing was written.") from None
         backend = file_format.load(scratch, "cpu")
         try:
             pairs = [(run_network(network, inputs), backend(*inputs)) for inputs in (single, triple)]

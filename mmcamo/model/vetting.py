@@ -25,6 +25,7 @@ _TIMM_FILE_OPTIONS = ("checkpoint_path", "pretrained_cfg", "pretrained_cfg_overl
 _OPS = ("nms", "soft_nms", "RoIAlign", "RoIPool", "SimpleRoIAlign", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack")
 _WORDS = re.compile(r"([\w +-]|(?<=\d)\.(?=\d))*")  # a dot only within a number, as in regnetx_1.6gf
 _TIMM_NAME = re.compile(r"\w[\w.]*")
+_KEY = re.compile(r"[\w .+-]+")
 _MOST_VALUES = 1_000_000
 
 
@@ -70,6 +71,8 @@ def _vet(tree: Any, scope: str, registries: Sequence[str]) -> None:
     if not _is_loaded(scope):
         raise UnknownPart(f"the package {scope!r}")
     for key, value in tree.items():
+        if not _KEY.fullmatch(str(key)):  # `export` writes these into a config, which is Python
+            raise UnsafePart(f"the setting {key!r:.80}, which is no plain word")
         if key == "type":
             _vet_type(value, scope, registries)
         elif unscoped_type(tree) in TIMM_TYPES and key in _TIMM_FILE_OPTIONS and value:

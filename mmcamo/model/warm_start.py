@@ -5,38 +5,32 @@ from typing import Any
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
-from mmcamo.model.file import fits, read_model
-from mmcamo.model.names import ModelName
+from mmcamo.model.file import SavedModel, fits
 from mmcamo.stack.config_tree import nodes
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError, first_few
 
 
-class WarmStart:
-    def __init__(self, name: ModelName) -> None:
-        # Only its weights are used, so its parts need not be known here.
-        saved = read_model(name, foreign=True, vetted=False)
-        self.name, self.spec, self.weights = saved.name, saved.spec, saved.weights
+def covers_backbones(saved: SavedModel, model: dict[str, Any]) -> bool:
+    """Whether it holds each backbone of this model's config, so that none need be downloaded."""
+    return saved.spec is not None and _backbones(model) <= _backbones(saved.spec.model)
 
-    def covers_backbones(self, model: dict[str, Any]) -> bool:
-        """Whether it holds each backbone of this model's config, so that none need be downloaded."""
-        return self.spec is not None and _backbones(model) <= _backbones(self.spec.model)
 
-    def load_into(self, model: nn.Module, classes: list[str]) -> None:
-        state, weights = model.state_dict(), self.weights
-        if self.spec and self.spec.classes != classes and len(classes) > 1:
-            # Reset the class layer when the names differ, even if their number is the same.
-            weights = {name: tensor for name, tensor in weights.items() if ".cls_embed." not in name}
-        weights = {name: _resized_positions(model, name, tensor, state.get(name)) for name, tensor in weights.items()}
-        loaded = {name: tensor for name, tensor in weights.items() if fits(name, weights, state)}
-        if not loaded:
-            raise UserError(f"no weight of {self.name} fits this model", "Use the config that it was trained with.")
-        model.load_state_dict(loaded, strict=False)
-        say(f"{len(loaded)} of {len(state)} tensors from {self.name}", "Init")
-        if fresh := [name for name in state if name not in loaded]:
-            say(f"{len(fresh)} did not fit and start anew: {first_few(fresh, 6)}", "Init")
-        if unused := [name for name in weights if name not in state]:
-            say(f"{len(unused)} of its tensors have no place here: {first_few(unused, 6)}", "Init")
+def load_what_fits(saved: SavedModel, model: nn.Module, classes: list[str]) -> None:
+    state, weights = model.state_dict(), saved.weights
+    if saved.spec and saved.spec.classes != classes and len(classes) > 1:
+        # Reset the class layer when the names differ, even if their number is the same.
+        weights = {name: tensor for name, tensor in weights.items() if ".cls_embed." not in name}
+    weights = {name: _resized_positions(model, name, tensor, state.get(name)) for name, tensor in weights.items()}
+    loaded = {name: tensor for name, tensor in weights.items() if fits(name, weights, state)}
+    if not loaded:
+        raise UserError(f"no weight of {saved.name} fits this model", "Use the config that it was trained with.")
+    model.load_state_dict(loaded, strict=False)
+    say(f"{len(loaded)} of {len(state)} tensors from {saved.name}", "Init")
+    if fresh := [name for name in state if name not in loaded]:
+        say(f"{len(fresh)} did not fit and start anew: {first_few(fresh, 6)}", "Init")
+    if unused := [name for name in weights if name not in state]:
+        say(f"{len(unused)} of its tensors have no place here: {first_few(unused, 6)}", "Init")
 
 
 def _backbones(model: dict[str, Any]) -> set[str]:

@@ -5,7 +5,6 @@ import torch
 from helpers import REPOSITORY, mmcamo, read
 
 from mmcamo.studies.benchmark import run
-from mmcamo.studies.benchmark.comparisons import load_comparisons
 
 
 def test_benchmark_measures_on_the_chosen_gpu(monkeypatch):
@@ -45,4 +44,4 @@ def test_comparisons_come_from_the_clone(tmp_path, monkeypatch, capsys):
     assert mmcamo("benchmark", "--compare", "loading") == 1
     assert "in a clone" in capsys.readouterr().err
     monkeypatch.chdir(REPOSITORY)
-    assert "loading" in load_comparisons()
+    assert "loading" in run.load_comparisons()

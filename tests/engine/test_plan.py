@@ -20,8 +20,8 @@ from mmcamo.engine.planning.options import Options
 from mmcamo.engine.planning.plan import plan_training
 from mmcamo.engine.planning.schedule import plan_schedule
 from mmcamo.engine.planning.training_config import resolved_config, runner_config
-from mmcamo.engine.planning.watched_scores import refuse_unsound_watching, watched_scores
-from mmcamo.engine.resuming import Checkpoint, keep_released_backbone
+from mmcamo.engine.planning.watched_scores import check_watched_scores, watched_scores
+from mmcamo.engine.resuming import Checkpoint, continue_config
 from mmcamo.model.file import SavedModel, read_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.tasks import TASKS
@@ -40,7 +40,7 @@ def planned(scenes, tmp_path, monkeypatch):
         path = own_config(tmp_path / "mine.py", model, text)
         plan = plan_training(Options(path, **{"data": scenes, "batch_size": 4, "device": "cpu", **options}))
         resolved = resolved_config(plan)
-        refuse_unsound_watching(plan, watched_scores(resolved))
+        check_watched_scores(plan, watched_scores(resolved))
         return plan, runner_config(plan, resolved)
 
     return plan
@@ -80,7 +80,7 @@ def test_a_run_of_the_first_release_keeps_its_res2net():
     for began_on, goes_on_with in [("res2net50_26w_4s.in1k",) * 2, ("resnet18.tv_in1k", "res2net50d.in1k")]:
         config = configs.load_config(CONFIGS / "dpsnet_res2net.py")
         spec = ModelSpec(TASKS["masks"], {"backbone": {"model_name": began_on}}, 352, ["object"])
-        keep_released_backbone(config, Checkpoint(CONFIGS, SavedModel("iter_1.pth", spec, {}), {}))
+        continue_config(config, Checkpoint(CONFIGS, SavedModel("iter_1.pth", spec, {}), {}))
         assert config.model.backbone.model_name == goes_on_with
 
 

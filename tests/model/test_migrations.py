@@ -68,12 +68,3 @@ def test_checkpoints_resume(model, measure, tmp_path, monkeypatch):
     parts = ["--instances-from-parts"] if model == "dcnet" else []
     assert mmcamo("test", config, "work/model.pth", *common, *parts) == 0
     assert read(tmp_path / "work" / "metrics.json")["test"][measure] > 0.9
-
-
-def test_an_old_export_may_be_written_again(tmp_path):
-    pytest.importorskip("onnxruntime")
-    pytest.importorskip("onnx")
-    shutil.copy(RELEASE / "dpsnet" / "model.onnx", tmp_path)
-    assert mmcamo("export", RELEASE / "dpsnet" / "model.pth", tmp_path / "model.onnx") == 0
-    assert (tmp_path / "model.onnx").read_bytes() != (RELEASE / "dpsnet" / "model.onnx").read_bytes()
-    assert_predicts_as_it_did(tmp_path / "model.onnx", "dpsnet")

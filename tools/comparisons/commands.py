@@ -25,7 +25,6 @@ from mmcamo.survey import Survey
 from mmcamo.tasks.preprocessing import batched
 
 _CAN_PIN = shutil.which("taskset") is not None
-_FIRST_RELEASE = "ad49a3e"
 _PEER = """
 import pathlib, sys, cv2, py_sod_metrics as peer
 cv2.setNumThreads(1)
@@ -38,34 +37,23 @@ print([measure.get_results() for measure in measures])
 """
 
 
-def _python(*arguments: object, cwd: Path | None = None, one_core: bool = False) -> None:
+def _python(*arguments: object, one_core: bool = False) -> None:
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core and _CAN_PIN else []
-    subprocess.run([*pinned, sys.executable, *map(str, arguments)], check=True, capture_output=True, cwd=cwd)
+    subprocess.run([*pinned, sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
 def start_up(bench: Bench) -> Iterator[Comparison]:
-    """Both releases predict with the same model file, which the older one writes."""
-    release, archive = bench.scratch / "release", bench.scratch / "release.zip"
-    command = ["git", "archive", "--output", str(archive), _FIRST_RELEASE]
-    if not shutil.which("git") or subprocess.run(command, cwd=Path(__file__).parents[2]).returncode:
-        say("this copy lacks the git history, so start-up is not compared with release 0.1.0", "Note")
-        return
-    shutil.unpack_archive(archive, release)
+    """A whole `predict` on one photo, from the second run on."""
 
-    def predict(model: Path, cwd: Path) -> None:
-        """`python -m` finds the package in the current folder first."""
+    def predict(model: Path) -> None:
         out = mkdtemp(dir=bench.scratch)
-        _python("-m", "mmcamo", "predict", model, bench.photo, "--out", out, "--device", bench.device, cwd=cwd)
+        _python("-m", "mmcamo", "predict", model, bench.photo, "--out", out, "--device", bench.device)
 
     for name in ("dpsnet_dinov2", "dcnet_r18"):
-        work = bench.scratch / f"release-{name}"
-        options = ["--data", bench.root.resolve(), "--work-dir", work, "--steps", 1, "--no-pretrained"]
-        parts = ["--instances-from-parts"] if name.startswith("dcnet") else []
-        _python("-m", "mmcamo", "train", f"configs/{name}.py", *options, *parts, cwd=release)
-        model = work / "model.pth"
-        jobs = {"ours": partial(predict, model, bench.scratch), "release": partial(predict, model, release)}
+        model = bench.model_file(bench.config(name))
+        jobs = {"ours": partial(predict, model), "import": partial(_python, "-c", "import mmcamo, mmseg.apis")}
         seconds = interleaved(jobs, min(bench.repeats, 3))
-        yield Comparison(f"predict on one photo, 0.1.0's {name}", "0.1.0", seconds["ours"], seconds["release"])
+        yield Comparison(f"predict on one photo, {name}", "importing mmseg.apis", seconds["ours"], seconds["import"])
 
 
 def predicting_files(bench: Bench) -> Iterator[Comparison]:

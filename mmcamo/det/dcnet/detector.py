@@ -15,8 +15,10 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmcamo.det.dcnet.flip import merge_mirrored
+from mmcamo.det.dcnet.pictures import detector_pictures
 from mmcamo.nn.fourier import camouflage_image
 from mmcamo.nn.instances import instances, unpadded_logits
+from mmcamo.nn.trace import Pictures, Trace
 
 Shape = tuple[int, int]
 
@@ -110,6 +112,9 @@ class DCNet(Mask2Former):
                     class_logits, mask_logits, covered, shape, out_shape
                 )
         return batch_data_samples
+
+    def explain(self, trace: Trace) -> Pictures:
+        return detector_pictures(self, trace)
 
     def _with_mirror(
         self, image: Tensor, sample: DetDataSample, classes: Tensor, masks: Tensor

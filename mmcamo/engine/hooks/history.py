@@ -18,13 +18,13 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmcamo.scoring.measures.names import LOWER_IS_BETTER
+from mmcamo.support.colours import LINE_COLOURS
 from mmcamo.support.console import printable
 from mmcamo.support.outputs import Outputs
 
 CURVES = "curves.png"
 _HEADLINE = ("S", "wF", "Dice", "MAE", "AP", "AP50", "AP75", "mIoU", "segm_mAP")
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # told apart by the colour-blind too
-_MARKERS = "osD^vP"
+_MARKERS = "osD^vP*"
 
 
 def headline(scores: dict[str, float]) -> dict[str, float]:
@@ -113,18 +113,18 @@ def _draw_losses(axes: Axes, losses: np.ndarray) -> None:
     steps, window = np.arange(1, len(losses) + 1), len(losses) // 25
     axes.set_ylabel("Training loss")
     if window < 2:
-        axes.plot(steps, losses, color=_COLOURS[0], marker=".")
+        axes.plot(steps, losses, color=LINE_COLOURS[0], marker=".")
         return
     means = np.convolve(losses, np.ones(window) / window, "valid")
-    axes.plot(steps, losses, color=_COLOURS[0], alpha=0.25, linewidth=0.6, label="each step")
-    axes.plot(steps[: len(means)] + (window - 1) / 2, means, color=_COLOURS[0], label=f"mean of {window} steps")
+    axes.plot(steps, losses, color=LINE_COLOURS[0], alpha=0.25, linewidth=0.6, label="each step")
+    axes.plot(steps[: len(means)] + (window - 1) / 2, means, color=LINE_COLOURS[0], label=f"mean of {window} steps")
     axes.legend(frameon=False, loc="upper right")
 
 
 def _draw_scores(axes: Axes, scores: dict[int, dict[str, float]]) -> None:
     steps = sorted(scores)
     keys = list(dict.fromkeys(key for step in steps for key in headline(scores[step])))
-    for key, colour, marker in zip(keys, _COLOURS, _MARKERS, strict=False):
+    for key, colour, marker in zip(keys, LINE_COLOURS, _MARKERS, strict=False):
         arrow = "↓" if key.rpartition("/")[2] in LOWER_IS_BETTER else "↑"
         label = f"{printable(key)} {arrow}" if key.rpartition("/")[2] in _HEADLINE else printable(key)
         values = [scores[step].get(key, math.nan) for step in steps]

@@ -1,17 +1,19 @@
 """What happens around the steps of our runs."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import torch
 from mmengine.dist import all_reduce, broadcast
 from mmengine.hooks import Hook, LoggerHook
 from mmengine.runner import Runner
 
 from mmcamo.engine.hooks.history import headline, numbers_in
-from mmcamo.model.file import KEY
+from mmcamo.model.file import KEY, SavedModel
 from mmcamo.model.spec import ModelSpec
-from mmcamo.model.warm_start import WarmStart
+from mmcamo.model.warm_start import load_what_fits
 from mmcamo.support.console import Progress, say
 from mmcamo.support.errors import UserError
 
@@ -91,12 +93,12 @@ class WarmStartHook(Hook):
 
     priority = "HIGHEST"
 
-    def __init__(self, warm_start: WarmStart, classes: list[str]) -> None:
-        self.warm_start, self.classes = warm_start, classes
+    def __init__(self, saved: SavedModel, classes: list[str]) -> None:
+        self.saved, self.classes = saved, classes
 
     def before_train(self, runner: Runner) -> None:
-        self.warm_start.load_into(runner.bare_model, self.classes)
-        self.warm_start.weights.clear()  # to free their memory
+        load_what_fits(self.saved, runner.bare_model, self.classes)
+        self.saved.weights.clear()  # to free their memory
 
 
 class SpecHook(Hook):
@@ -120,3 +122,31 @@ class SpecHook(Hook):
         if validated_at == step and scores:
             training["validation"] = {key: round(value, 4) for key, value in scores.items()}
         return replace(self.spec, training=training)
+
+
+class WatchedScoresHook(Hook):
+    """Refuse, before the first step, a run that waits for a score which its validation does not give."""
+
+    priority = "LOWEST"  # after any hook that readies the model
+
+    def __init__(self, watched: dict[str, str]) -> None:
+        self.watched = watched
+
+    @torch.no_grad()
+    def before_train(self, runner: Runner) -> None:
+        # Only a metric's results tell its keys. The validation loop itself would save and log the untrained model.
+        loop = runner.val_loop
+        runner.model.eval()
+        for batch in loop.dataloader:
+            loop.evaluator.process(data_samples=runner.model.val_step(batch), data_batch=batch)
+        self._check(loop.evaluator.evaluate(len(loop.dataloader.dataset)))
+
+    def _check(self, given: Collection[str]) -> None:
+        for key, watcher in self.watched.items():
+            # CocoMetric gives nothing at all while a model finds nothing.
+            if given and key not in given:
+                plain_keys = [name for name in given if "/" not in name and name != "images"]
+                raise UserError(
+                    f"{watcher} waits for the score {key!r}, which validation does not give",
+                    f"It gives {', '.join(plain_keys or given)}.",
+                )

@@ -15,6 +15,7 @@ from mmcamo.tasks import task_for_scope
 from mmcamo.tasks.resize_steps import OUR_RESIZES
 
 SIZES = range(16, 8193)
+TRAINING_KEYS = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler")
 
 
 def find_config(path: Path) -> Path:
@@ -37,7 +38,7 @@ def load_config(path: Path, overrides: dict[str, Any] | None = None) -> Config:
         config.merge_from_dict(overrides or {})
     except Exception as error:  # a config is the user's code, and can raise anything
         problem = f"cannot load the config {path}: {describe_error(error)}"
-        raise UserError(problem, "Mend it, or the --cfg-options.") from error
+        raise UserError(problem, "Correct it, or the --cfg-options.") from error
     if not config.get("default_scope") or "model" not in config:
         raise UserError(f"{path} is not an mmseg or mmdet config", "It needs a model and a default_scope.")
     task_for_scope(config.default_scope).register()
@@ -66,8 +67,8 @@ def registered_class(node: dict[str, Any], scope: str, *registries: Registry) ->
     with DefaultScope.overwrite_default_scope(scope):
         for root in registries:
             with root.switch_scope_and_registry(None) as registry:
-                if isinstance(found := registry.get(name), type):
-                    return found
+                if isinstance(part := registry.get(name), type):
+                    return part
     return None
 
 

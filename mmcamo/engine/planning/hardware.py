@@ -13,6 +13,7 @@ from mmcamo.engine.planning.options import Options
 from mmcamo.nn.precision import choose_device, describe_device
 from mmcamo.stack.devices import use_device
 from mmcamo.support.console import set_quiet
+from mmcamo.support.errors import counted
 from mmcamo.support.parallel import cores
 
 _CORES_FOR_WORKERS = 8  # with fewer, a model on the CPU needs them all
@@ -22,10 +23,23 @@ _CORES_FOR_WORKERS = 8  # with fewer, a model on the CPU needs them all
 class Hardware:
     device: torch.device
     processes: int
+    launcher: str
+    compile: bool
+    fixed_loaders: list[str]  # those whose number of workers the command line has set
 
     def describe(self, dtype: torch.dtype) -> str:
-        processes = "1 process" if self.processes == 1 else f"{self.processes} processes"
-        return f"{describe_device(self.device, dtype)}; {processes}"
+        return f"{describe_device(self.device, dtype)}; {counted(self.processes, 'process', 'processes')}"
+
+    def configure(self, config: Config) -> None:
+        """Fit a config to this hardware, in place."""
+        environment = dict(config.get("env_cfg") or {})
+        # mmengine's default is fork everywhere, which can crash on macOS. The first method is the system's default.
+        start_method = multiprocessing.get_all_start_methods()[0]
+        environment["mp_cfg"] = {"mp_start_method": start_method, **environment.get("mp_cfg", {})}
+        config.update(env_cfg=environment, launcher=self.launcher, compile=self.compile or config.get("compile", False))
+        for name in LOADERS:
+            if config.get(name):
+                config[name] = _loader(config[name], self.device, name in self.fixed_loaders)
 
 
 def start_hardware(config: Config, options: Options) -> Hardware:
@@ -33,25 +47,8 @@ def start_hardware(config: Config, options: Options) -> Hardware:
     device = choose_device(options.device)
     use_device(device, options.launcher, (config.get("env_cfg") or {}).get("dist_cfg", {}))
     set_quiet(not is_main_process())  # only now: Slurm's and MPI's launchers have just set the rank
-    return Hardware(device, get_world_size())
-
-
-def hardware_settings(config: Config, hardware: Hardware, options: Options) -> dict[str, Any]:
-    """The top-level keys of a config, as they must be on this hardware."""
-    environment = dict(config.get("env_cfg") or {})
-    # mmengine's default is fork everywhere, which can crash on macOS. The first method is the system's default.
-    start_method = multiprocessing.get_all_start_methods()[0]
-    environment["mp_cfg"] = {"mp_start_method": start_method, **environment.get("mp_cfg", {})}
-    settings = {
-        "env_cfg": environment,
-        "launcher": options.launcher,
-        "compile": options.compile or config.get("compile", False),
-    }
-    for name in LOADERS:
-        if config.get(name):
-            workers_given = f"{name}.num_workers" in options.cfg_options
-            settings[name] = _loader(config[name], hardware.device, workers_given)
-    return settings
+    fixed_loaders = [name for name in LOADERS if f"{name}.num_workers" in options.cfg_options]
+    return Hardware(device, get_world_size(), options.launcher, options.compile, fixed_loaders)
 
 
 def _loader(written: dict[str, Any], device: torch.device, workers_given: bool) -> dict[str, Any]:

@@ -7,17 +7,16 @@ from mmengine import Config
 from mmengine.registry import HOOKS
 
 from mmcamo.engine.loop import StepLoop
-from mmcamo.engine.metric_outputs import picture_settings
+from mmcamo.engine.metric_outputs import save_pictures
 from mmcamo.engine.planning.configs import registered_class
 from mmcamo.engine.planning.data import LOADERS, our_datasets, samples_of
-from mmcamo.engine.planning.hardware import hardware_settings
 from mmcamo.engine.planning.optimisers import optimiser_settings
 from mmcamo.engine.planning.plan import TrainingPlan
 from mmcamo.engine.planning.watched_scores import best_settings
 from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import skip_formatting
-from mmcamo.stack.config_tree import nodes_of_type, unscoped_type
+from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.errors import UserError
 
 Node = dict[str, Any]
@@ -25,24 +24,16 @@ Node = dict[str, Any]
 
 def resolved_config(plan: TrainingPlan) -> Config:
     """The run in OpenMMLab's own terms, on any machine. With downloads off, this is what is left as config.py."""
-    config = copy.deepcopy(plan.written)
+    config = copy.deepcopy(plan.config)
     config.pop("work_dir", None)
     config.update(load_from=None, resume=False, default_hooks=_default_hooks(plan))
-    config.randomness = {**(config.get("randomness") or {}), "seed": plan.seed}
-    if plan.options.batch_size:
-        config.train_dataloader.batch_size = plan.options.batch_size
     if not plan.validates:
         config.update(val_dataloader=None, val_cfg=None, val_evaluator=None)
-    if plan.options.tensorboard:
-        config.visualizer = _with_tensorboard(config.get("visualizer"))
-
     if plan.data.train:
         plan.task.fit_to_data(config.model, plan.classes, samples_of(plan.data.train))
-    if plan.task.needs_instances:
-        for loader in LOADERS:
-            for dataset in our_datasets(config.get(loader), plan.task):
-                dataset["classes"] = list(plan.classes)
-
+    for loader in LOADERS:
+        for dataset in our_datasets(config.get(loader), plan.task):
+            dataset.update(plan.task.dataset_settings(plan.classes))
     if plan.schedule:
         config.train_cfg = {"type": "IterBasedTrainLoop", "max_iters": plan.schedule.steps, **plan.schedule.validation}
         config.param_scheduler = copy.deepcopy(plan.schedule.schedulers)
@@ -54,26 +45,26 @@ def runner_config(plan: TrainingPlan, resolved: Config) -> Config:
     """The resolved config, with what belongs to this process: its device, loop, folders and initial weights."""
     config = copy.deepcopy(resolved)
     skip_formatting(config)
-    config.update(hardware_settings(config, plan.hardware, plan.options))
+    plan.hardware.configure(config)
     config.work_dir = str(plan.work_dir)
     config.train_dataloader.batch_size = plan.batch_size // plan.hardware.processes
     config.optim_wrapper = optimiser_settings(config.optim_wrapper, plan.dtype, plan.hardware.device)
     if plan.schedule:
         config.train_cfg.update(type=StepLoop.__name__, epoch_length=plan.schedule.epoch_length)
-    if plan.options.show_dir and plan.validates:
-        config.update(picture_settings(config, "val_evaluator", plan.task, plan.options.show_dir))
-    if not plan.downloads:
+    if plan.show_dir and plan.validates:
+        save_pictures(config, "val_evaluator", plan.task, plan.show_dir)
+    if not plan.start.downloads:
         turn_off_downloads(config.model)
-    if plan.checkpoint:
-        config.update(resume=True, load_from=str(plan.checkpoint.path))
+    if plan.start.checkpoint:
+        config.update(resume=True, load_from=str(plan.start.checkpoint.path))
     else:
-        config.load_from = plan.weights_url
+        config.load_from = plan.start.url
     return config
 
 
 def _default_hooks(plan: TrainingPlan) -> Node:
-    hooks = copy.deepcopy(dict(plan.written.get("default_hooks") or {}))
-    hooks["checkpoint"] = _checkpoint_hook(plan, hooks.get("checkpoint", {"interval": 1}) or {})
+    hooks = copy.deepcopy(dict(plan.config.default_hooks))
+    hooks["checkpoint"] = _checkpoint_hook(plan, hooks["checkpoint"])
     logger = hooks.get("logger", {})
     if plan.schedule and logger is not None:
         in_steps = {"interval": plan.schedule.log_interval, "log_metric_by_epoch": False}
@@ -93,11 +84,3 @@ def _checkpoint_hook(plan: TrainingPlan, written: Node) -> Node:
     if plan.schedule:
         hook.update(plan.schedule.saving, by_epoch=False)
     return {**hook, **best_settings(plan, hook)}
-
-
-def _with_tensorboard(written: Node | None) -> Node:
-    visualizer = dict(written or {"type": "Visualizer"})
-    backends = list(visualizer.get("vis_backends") or [{"type": "LocalVisBackend"}])
-    if not nodes_of_type(backends, "TensorboardVisBackend"):
-        backends.append({"type": "TensorboardVisBackend"})
-    return {**visualizer, "vis_backends": backends}

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from mmcamo.nn.layers import channels_last, resize
 from mmcamo.nn.precision import at_least_float32
+from mmcamo.nn.trace import Pictures, Trace
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu
 from mmcamo.seg.dpsnet.decoder import FPNDecoder
+from mmcamo.seg.dpsnet.pictures import head_pictures
 from mmcamo.stack.config_tree import unscoped_type
 
 BlockConfig = dict[str, Any]
@@ -137,6 +139,9 @@ class DPSHead(BaseDecodeHead):
             value = loss(logits, labels, ignore_index=self.ignore_index)
             losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
         return losses
+
+    def explain(self, trace: Trace) -> Pictures:
+        return head_pictures(self, trace)
 
 
 def _default_settings(levels: int, num_classes: int) -> dict[str, Any]:

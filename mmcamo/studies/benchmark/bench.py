@@ -56,7 +56,7 @@ class Bench:
     @cached_property
     def samples(self) -> list[Sample]:
         selection = select_for_training(self.root, DatasetOptions(), instances=False).raise_on_problems()
-        return [sample for found in selection.train for sample in found.samples]
+        return [sample for image_set in selection.train for sample in image_set.samples]
 
     @cached_property
     def photo(self) -> Path:

@@ -1,12 +1,13 @@
 """What `mmcamo benchmark` does."""
 
 import gc
-import json
 import logging
 import os
 import platform
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -15,13 +16,14 @@ from unittest.mock import patch
 import torch
 from mmengine.logging import MMLogger
 
+import mmcamo
 from mmcamo.engine.planning.configs import find_config
 from mmcamo.nn.precision import choose_device, choose_precision, describe_device
 from mmcamo.scoring.reports.published import DPSNET_TABLE_3
 from mmcamo.scoring.reports.tables import Cell, Table
 from mmcamo.stack.runtime import release_freed_memory
 from mmcamo.studies.benchmark.bench import Bench
-from mmcamo.studies.benchmark.comparisons import load_comparisons
+from mmcamo.studies.benchmark.measuring import Comparison
 from mmcamo.studies.benchmark.model_costs import measure_model
 from mmcamo.support.console import say, track
 from mmcamo.support.errors import UserError
@@ -65,8 +67,8 @@ def run_benchmark(
     # The clock waits for the current GPU and the memory counters read it, so it must be the chosen one.
     with _scratch_folder() as scratch, torch.cuda.device(chosen) if chosen.type == "cuda" else nullcontext():
         bench = Bench(scratch, chosen, **settings)
-        models = {path.stem: measure_model(bench, path, size) for path in _each_afresh(configs, "Models")}
-        compared = [each for name in _each_afresh(comparisons, "Baselines") for each in available[name](bench)]
+        models = {path.stem: measure_model(bench, path, size) for path in _with_clean_memory(configs, "Models")}
+        compared = [each for name in _with_clean_memory(comparisons, "Baselines") for each in available[name](bench)]
     return {
         "device": describe_device(bench.device, choose_precision("auto", bench.device)),
         "platform": f"{platform.machine()}, torch {torch.__version__}",
@@ -83,15 +85,20 @@ def _scratch_folder() -> Iterator[Path]:
         yield Path(scratch)
 
 
-def is_results_file(path: Path) -> bool:
-    """Whether it holds what `run_benchmark` returns, in this release or an earlier one."""
-    try:
-        return json.loads(path.read_bytes()).keys() == {"device", "platform", "photos", "models", "baselines"}
-    except (ValueError, AttributeError):
-        return False
+def load_comparisons() -> dict[str, Callable[[Bench], Iterable[Comparison]]]:
+    """From the clone that mmcamo runs from, or else the one that the user is in. Empty if there is neither."""
+    for clone in (Path(mmcamo.__file__).parent.parent, Path.cwd()):
+        file = clone / "tools" / "comparisons" / "__init__.py"
+        if file.is_file() and (clone / "mmcamo" / "studies").is_dir():
+            spec = spec_from_file_location("mmcamo_comparisons", file)
+            assert spec is not None and spec.loader is not None
+            module = sys.modules[spec.name] = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            return module.COMPARISONS
+    return {}
 
 
-def _each_afresh(jobs: Sequence[T], title: str) -> Iterator[T]:
+def _with_clean_memory(jobs: Sequence[T], title: str) -> Iterator[T]:
     """So that no job runs in the heap that a larger one left."""
     for job in track(jobs, title, len(jobs)):
         gc.collect()
@@ -109,9 +116,8 @@ def tables(results: dict[str, Any]) -> list[Table]:
             "{1}×{0}".format(*each["input"]),
             f"{each['parameters'] / 1e6:.1f}M",
             f"{each['multiply_adds'] / 1e9:.1f}G",
-        ]
-        row += [f"{predicting['images_per_second']:.1f}", f"{predicting['peak_megabytes']:.0f}"]
-        row += [
+            f"{predicting['images_per_second']:.1f}",
+            f"{predicting['peak_megabytes']:.0f}",
             f"{predicting['share_of_product_rate']:.0%}",
             f"{training['images_per_second']:.2f}",
             f"{training['peak_megabytes']:.0f}",
