@@ -112,6 +112,17 @@ def info(arguments: argparse.Namespace) -> None:
         _say_model(arguments.model)
     else:
         _say_environment()
+        _say_built_in_models()
+
+
+def _say_built_in_models() -> None:
+    from mmcamo.model.builtin import MODELS, TERMS
+    from mmcamo.scoring.reports.tables import Cell, Table
+    from mmcamo.support.console import console
+
+    table = Table(f"Built-in models ({TERMS})", ["Name", "Good for", "Cost"], 3)
+    table.rows += [[Cell(name), Cell(model.good_for), Cell(model.cost)] for name, model in MODELS.items()]
+    table.show(console)
 
 
 def _say_model(name: str) -> None:

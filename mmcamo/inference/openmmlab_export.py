@@ -28,8 +28,9 @@ def export_with_config(name: ModelName, target: Path) -> list[Path]:
         raise UserError(problem, "Use the file as it is, with the config.py that its training left.")
     saved.build()  # refuses weights that do not fit
 
-    if is_built_in(name):
-        text = as_text(_config_for(spec, builtin.MODELS[str(name)].config, trains=True))
+    recipe = builtin.MODELS[str(name)].config if is_built_in(name) else None
+    if recipe:
+        text = as_text(_config_for(spec, recipe, trains=True))
         # The config fetches no backbone, so training must start from the file. mmengine fills in the folder.
         text += f"load_from = {'{{fileDirname}}/' + target.name!r}\n"
     else:

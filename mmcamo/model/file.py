@@ -104,7 +104,7 @@ def read_model(name: ModelName, foreign: bool = False, vetted: bool = True) -> S
         vetted: Refuse a model that is not safe to build. Turn it off only to look at a model without building it.
     """
     if is_built_in(name):
-        saved = SavedModel(str(name), *builtin.load(str(name)))
+        saved = SavedModel(str(name), *builtin.load(str(name)), known_fingerprint=builtin.fingerprint(str(name)))
     else:
         saved = _unvetted_model_in(read_checkpoint(Path(name)), Path(name))
     if not foreign:

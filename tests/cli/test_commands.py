@@ -98,7 +98,7 @@ def test_mistakes_end_in_a_short_message(arguments, message, tmp_path, monkeypat
 @pytest.mark.stack
 def test_info(capsys):
     assert mmcamo("info") == 0
-    assert re.search(r"mmdet +3\.3\.0.*Sampling +\w+", capsys.readouterr().out, re.DOTALL)
+    assert re.search(r"mmdet +3\.3\.0.*Sampling +\w+.*camo-base +\w+.*MB", capsys.readouterr().out, re.DOTALL)
 
 
 def test_demo_learns(tmp_path):

@@ -1,11 +1,13 @@
 """What every model must pass. To add a model, give it a config in CONFIGS below."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from helpers import REPOSITORY, mmcamo, photo
+from mmengine import Config
 from mmengine.evaluator import Evaluator
 from torch._subclasses.fake_tensor import FakeTensorMode
 
@@ -13,10 +15,31 @@ from mmcamo import Predictor
 from mmcamo.data.images.photos import read_image
 from mmcamo.model.file import read_model, save_model
 from mmcamo.model.parts import import_parts
+from mmcamo.model.spec import ModelSpec
 from mmcamo.tasks.networks import as_tensors, run_network
 from mmcamo.tasks.preprocessing import batched
 
 EXAMPLES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (REPOSITORY / "docs/embedding.md").read_text(), re.DOTALL))
+
+SEEDED = """
+_base_ = "mmcamo::dcnet_dinov2.py"
+model = dict(
+    data_preprocessor=dict(pad_size_divisor=16),
+    backbone=dict(model_name="test_vit", blocks=(1, 2, 3, 4), scales=(2, 1, 1, 1)),
+    panoptic_head=dict(num_queries=4, channels=32, layers=1),
+    train_cfg=dict(num_points=64),
+)
+"""
+# Put in place of the test pipeline's resize, in the model file and in the config beside it.
+STOCK_STEPS = [
+    {"type": "Resize", "scale": (90, 70), "keep_ratio": True},
+    {"type": "Pad", "size_divisor": 32, "pad_val": {"img": (9, 90, 200)}},
+]
+OTHER_STEPS = {
+    "stock_dpsnet": ("dpsnet", STOCK_STEPS),
+    "stock_dcnet": ("dcnet", STOCK_STEPS),
+    "squashed_dcnet": ("seeded_dcnet", [{"type": "ResizePhoto", "size": 64}]),
+}
 
 # Tiny forms of each model. None stands for the trained fixture of that name.
 CONFIGS = {
@@ -30,15 +53,7 @@ model = dict(
     decode_head=dict(channels=16, patches=2),
 )
 """,
-    "seeded_dcnet": """
-_base_ = "mmcamo::dcnet_dinov2.py"
-model = dict(
-    data_preprocessor=dict(pad_size_divisor=16),
-    backbone=dict(model_name="test_vit", blocks=(1, 2, 3, 4), scales=(2, 1, 1, 1)),
-    panoptic_head=dict(num_queries=4, channels=32, layers=1),
-    train_cfg=dict(num_points=64),
-)
-""",
+    "seeded_dcnet": SEEDED,
     "mask2former": """
 _base_ = "mmcamo::mask2former_r18.py"
 model = dict(
@@ -58,25 +73,40 @@ OURS = [name for name in CONFIGS if name != "mask2former"]
 
 every_model = pytest.mark.parametrize("model", CONFIGS, indirect=True)
 our_models = pytest.mark.parametrize("model", OURS, indirect=True)
+every_model_and_resize = pytest.mark.parametrize("model", [*CONFIGS, *OTHER_STEPS], indirect=True)
 
 
 @pytest.fixture
 def model(request, once, scenes):
     """The file of a trained model, with the config.py of its run beside it."""
-    name = request.param
-    if CONFIGS[name] is None:
-        return request.getfixturevalue(name)
 
-    def train(folder):
-        folder.mkdir()
-        (folder / "my_parts.py").write_text(EXAMPLES["my_parts.py"])
-        (folder / f"{name}.py").write_text(CONFIGS[name])
-        options = ["--steps", 2, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu"]
-        assert mmcamo("train", folder / f"{name}.py", "--data", scenes, "--work-dir", folder / "work", *options) == 0
+    def trained(name):
+        if CONFIGS[name] is None:
+            return request.getfixturevalue(name)
+        folder = once(f"contract-{name}", partial(train, name, scenes))
+        import_parts([str(folder / "my_parts.py")])
+        return folder / "work" / "model.pth"
 
-    folder = once(f"contract-{name}", train)
-    import_parts([str(folder / "my_parts.py")])
-    return folder / "work" / "model.pth"
+    if request.param in CONFIGS:
+        return trained(request.param)
+    name, steps = OTHER_STEPS[request.param]
+    return once(f"contract-{request.param}", partial(copy_with_steps, trained(name), steps)) / "model.pth"
+
+
+def train(name, scenes, folder):
+    folder.mkdir()
+    (folder / "my_parts.py").write_text(EXAMPLES["my_parts.py"])
+    (folder / f"{name}.py").write_text(CONFIGS[name])
+    options = ["--steps", 2, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu"]
+    assert mmcamo("train", folder / f"{name}.py", "--data", scenes, "--work-dir", folder / "work", *options) == 0
+
+
+def copy_with_steps(source, steps, folder):
+    folder.mkdir()
+    saved, config = read_model(source), Config.fromfile(source.with_name("config.py"))
+    config.test_dataloader.dataset.pipeline[1:2] = steps
+    config.dump(folder / "config.py")
+    save_model(folder / "model.pth", saved.weights, ModelSpec.from_config(config, saved.spec.classes))
 
 
 def predictor_of(model, **settings):
@@ -116,7 +146,7 @@ def test_saving_and_loading_change_nothing(model, tmp_path):
     assert len(saved.spec.trained_on) == 32
 
 
-@every_model
+@every_model_and_resize
 def test_testing_equals_predicting(model, scenes, tmp_path, monkeypatch):
     tested, process = [], Evaluator.process
 
@@ -130,9 +160,9 @@ def test_testing_equals_predicting(model, scenes, tmp_path, monkeypatch):
     assert len(tested) == 5 and sum(len(each.objects) for each in results) >= 3
     for sample, result in zip(tested, results, strict=True):
         if result.probabilities is None:
-            found = sample.pred_instances[sample.pred_instances.scores.argsort(descending=True)]
-            found = found[found.scores >= 0.01]
-            assert_same_objects(found.scores.tolist(), found.masks.numpy(), result)
+            objects = sample.pred_instances[sample.pred_instances.scores.argsort(descending=True)]
+            objects = objects[objects.scores >= 0.01]
+            assert_same_objects(objects.scores.tolist(), objects.masks.numpy(), result)
         else:
             logits = sample.seg_logits.data  # with one channel, mmseg has applied the sigmoid
             expected = logits[0] if len(logits) == 1 else logits.softmax(0)[1]
@@ -148,15 +178,15 @@ def test_any_size_alone_and_in_a_batch(model, scenes):
     assert_same_results(together, [predictor(each) for each in photos])
 
 
-@every_model
+@every_model_and_resize
 def test_the_default_runtime_equals_pytorch(model, scenes, request):
     predictor, photos = predictor_of(model), photos_of_many_shapes(scenes)
-    compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit")
+    compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit", "squashed_dcnet")
     assert predictor.backend.description.endswith("OpenVINO" if compiles else "PyTorch")
     assert_same_results(predictor(photos), predictor_of(model, runtime="pytorch")(photos))
 
 
-@our_models
+@pytest.mark.parametrize("model", [*OURS, *OTHER_STEPS], indirect=True)
 def test_onnx_equals_pytorch(model, scenes, tmp_path):
     assert mmcamo("export", model, tmp_path / "model.onnx") == 0
     photos = photos_of_many_shapes(scenes)
@@ -173,6 +203,27 @@ def test_one_graph_under_compile(model):
     torch.compiler.reset()
     compiled = torch.compile(network, backend="eager", fullgraph=True)
     assert saved.spec.task.compare([(run_network(network, inputs), run_network(compiled, inputs))]).close_enough
+
+
+@our_models
+def test_compile_reaches_every_part_that_training_runs(model, scenes, tmp_path, monkeypatch):
+    wrapped, called = set(), set()
+
+    def spy(method):
+        wrapped.add(method)
+        return lambda *inputs, **more: called.add(method) or method(*inputs, **more)
+
+    monkeypatch.setattr(torch, "compile", spy)
+    options = ["--data", scenes, "--work-dir", tmp_path, "--steps", 1, "--batch-size", 2, "--device", "cpu"]
+    assert mmcamo("train", model.with_name("config.py"), *options, "--compile") == 0
+    learning = {method for method in wrapped if any(True for _ in method.__self__.parameters())}
+    assert len(learning) >= 2 and called == learning
+
+
+@every_model
+def test_explain_draws_the_prediction(model, scenes, tmp_path):
+    assert mmcamo("explain", model, scenes / "test/generated/images/scene-000.png", "--out", tmp_path) == 0
+    assert {"prediction", "overview"} <= {path.stem for path in tmp_path.glob("*.png")}
 
 
 @pytest.fixture

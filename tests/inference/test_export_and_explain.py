@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import SMALL, mmcamo, photo
+from helpers import REPOSITORY, SMALL, mmcamo, photo
 from PIL import Image
 
 from mmcamo import Predictor, UserError
@@ -32,6 +32,39 @@ def test_export_that_disagrees_leaves_no_file(tmp_path, monkeypatch, capsys):
     assert mmcamo("export", SMALL, tmp_path / "model.onnx") == 1
     assert "disagrees with PyTorch" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_that_runs_on_the_cpu_does_not_say_cuda(monkeypatch, capsys):
+    """As with a GPU build of ONNX Runtime that cannot load CUDA's libraries."""
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
+        backend = OnnxBackend(SMALL.with_suffix(".onnx"), "cuda:1")
+    assert backend.device == "cpu" and backend.description.startswith("CPU")
+    assert "cannot use cuda:1" in capsys.readouterr().out
+
+
+@pytest.mark.stack
+@pytest.mark.parametrize("name", ["dpsnet", "dcnet"])
+def test_the_libraries_own_functions_take_an_exported_model_file(name, tmp_path):
+    source, picture = REPOSITORY / f"tests/fixtures/release-0.2.0/{name}", SMALL.parents[1] / "data/test/images/0.png"
+    assert mmcamo("export", source / "iter_80.pth", tmp_path / "crabs.pth") == 0
+    files = str(tmp_path / "crabs.py"), str(tmp_path / "crabs.pth")
+    if name == "dpsnet":
+        from mmseg.apis import inference_model, init_model
+
+        mask = inference_model(init_model(*files, device="cpu"), str(picture)).pred_sem_seg.data[0]
+    else:
+        from mmdet.apis import inference_detector, init_detector
+
+        mask = inference_detector(init_detector(*files, device="cpu"), str(picture)).pred_instances.masks[0]
+    assert (mask.numpy() != np.load(source / "predicted.npz")["masks"][0]).sum() <= 1
+
+
+def test_export_keeps_a_users_config(tmp_path, capsys):
+    (tmp_path / "model.py").write_text("# mine")
+    assert mmcamo("export", SMALL, tmp_path / "model.pth") == 1
+    assert "will not write" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["# mine"]
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,18 @@ def test_what_openvino_gets_wrong_runs_in_pytorch(fault, cache, monkeypatch, cap
     assert not cache.exists()
 
 
+def test_without_openvino_pytorch_runs_the_model(cache, tmp_path):
+    script = """
+import sys
+sys.modules["openvino"] = None  # as if it were not installed
+from mmcamo import Predictor
+predictor = Predictor(sys.argv[1], "cpu")
+print(predictor.backend.description, len(predictor(sys.argv[2]).objects))
+"""
+    said = run(sys.executable, "-c", script, SMALL, save(tmp_path / "photo.png", scene()), cwd=tmp_path).stdout
+    assert said.splitlines()[-1].endswith("PyTorch 1")
+
+
 def test_threads_may_share_a_predictor():
     predictor, photos = Predictor(SMALL, "cpu"), [scene(seed) for seed in range(12)]
     for together, alone in zip(in_threads(predictor, photos, jobs=4), predictor(photos), strict=True):

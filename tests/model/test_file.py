@@ -89,6 +89,7 @@ def test_resuming_runs_no_text(scenes, tmp_path):
     ("change", "message"),
     [
         (head(loss_decode={"type": "CrossEntropyLoss", "class_weight": "weights.pkl"}), "a path"),
+        (lambda content: content["mmcamo"]["model"]["test_cfg"].update({"a': 1, 'b": 2}), "no plain word"),
         (head(_scope_="antigravity"), "the package"),
         (head(type="antigravity.DPSHead"), "unregistered type"),
         (backbone(model_name="hf-hub:someone/model"), "a path"),

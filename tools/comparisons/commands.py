@@ -62,7 +62,7 @@ def predicting_files(bench: Bench) -> Iterator[Comparison]:
     for index, sample in enumerate(islice(cycle(bench.samples), 100)):
         shutil.copyfile(str(sample.image), folder / f"{index}{Path(str(sample.image)).suffix}")
     predictor = bench.predictor(bench.model_file(bench.config("dpsnet_res2net")))
-    inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
+    inputs = bench.inputs(predictor)
     predictor.backend(*inputs)
 
     def model_alone() -> None:

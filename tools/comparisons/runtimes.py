@@ -36,7 +36,7 @@ def _compare(bench: Bench, name: str, model: ModelName) -> Iterator[Comparison]:
     from mmcamo.inference.backends import onnx_file
 
     predictor, saved, exported = bench.predictor(model), read_model(model), bench.scratch / "exported.onnx"
-    inputs = batched([predictor.load(bench.photo)[1]])
+    inputs = [each[:1] for each in bench.inputs(predictor)]
     network = saved.network().requires_grad_(False)
     onnx_file.write(network, saved.described(), inputs, exported)
     for layer in network.modules():

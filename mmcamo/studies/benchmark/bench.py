@@ -14,7 +14,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DATASETS, DefaultScope
 from PIL import Image
 
-from mmcamo.data.images.photos import write_picture
+from mmcamo.data.images.photos import read_image, write_picture
 from mmcamo.data.images.resizing import resize_labels, resize_photo
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.scenes import generate_scene
@@ -29,6 +29,7 @@ from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
 from mmcamo.studies.benchmark.measuring import Job
 from mmcamo.tasks import task_for_scope
+from mmcamo.tasks.preprocessing import batched
 
 
 @dataclass
@@ -81,7 +82,11 @@ class Bench:
         return path
 
     def predictor(self, model: ModelName, **settings: Any) -> Predictor:
-        return Predictor(model, str(self.device), compile=self.compile, **settings)
+        return Predictor(model, str(self.device), compile=self.compile, looks=1, **settings)
+
+    def inputs(self, predictor: Predictor) -> list[np.ndarray]:
+        """A full batch of the photo, as the network takes it."""
+        return batched([predictor.spec.prepare(read_image(self.photo))] * predictor.batch_size)
 
     def dataset(self, config: Config) -> Any:
         settings = {**config.train_dataloader.dataset, "data_root": str(self.root), "instances_from_parts": True}

@@ -30,7 +30,7 @@ def measure_model(bench: Bench, path: Path, size: int | None) -> dict[str, Any]:
     config = bench.config(path, size)
     model_file = bench.model_file(config)
     predictor = bench.predictor(model_file)
-    inputs = batched([predictor.load(bench.photo)[1]] * predictor.batch_size)
+    inputs = bench.inputs(predictor)
     plain_network = read_model(model_file).network().requires_grad_(False)
     cost = multiply_adds(lambda: run_network(plain_network, [each[:1] for each in inputs]))
     seconds = interleaved({"predict": partial(predictor.backend, *inputs)}, bench.repeats)["predict"]
