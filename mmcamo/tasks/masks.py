@@ -49,7 +49,7 @@ class MaskTask(Task):
         with_ignored = None
         # Through the dataset's own pipeline, which may convert the values. Most sets pass at their first mask.
         for index in np.random.default_rng(0).permutation(len(dataset))[:_MOST_MASKS_CHECKED].tolist():
-            sample = dataset[index]["data_samples"]
+            sample = dataset[index].get("data_samples", ())
             if "gt_sem_seg" not in sample:
                 return
             values, name = set(sample.gt_sem_seg.data.unique().tolist()), sample.get("seg_map_path", "a mask")

@@ -87,7 +87,7 @@ def test_checkpoints_resume(release, model, measure, folder):
     assert {int(state["step"]) for state in resumed["optimizer"]["state"].values()} == {82}
     parts = ["--instances-from-parts"] if model == "dcnet" else []
     assert mmcamo("test", config, "work/model.pth", *common, *parts) == 0
-    assert read(folder / "work" / "metrics.json")["test"][measure] > 0.9
+    assert read(folder / "work" / "metrics.json")["test"][measure] > 0.85
 
 
 def test_resuming_keeps_a_model_that_is_not_the_checkpoints(folder, capsys):

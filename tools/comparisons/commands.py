@@ -22,7 +22,6 @@ from mmcamo.studies.benchmark.measuring import Comparison, interleaved
 from mmcamo.support.console import say
 from mmcamo.support.parallel import cores
 from mmcamo.survey import Survey
-from mmcamo.tasks.preprocessing import batched
 
 _CAN_PIN = shutil.which("taskset") is not None
 _PEER = """

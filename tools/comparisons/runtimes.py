@@ -17,7 +17,6 @@ from mmcamo.studies.benchmark.bench import Bench
 from mmcamo.studies.benchmark.measuring import Comparison, Job, interleaved
 from mmcamo.support.console import say
 from mmcamo.tasks.networks import run_network
-from mmcamo.tasks.preprocessing import batched
 
 _PAPERS_CONFIGS = ("dpsnet_res2net", "dpsnet_swin", "dpsnet_pvt", "dcnet_r50")
 

@@ -11,7 +11,6 @@ from mmcamo.model.file import read_model
 from mmcamo.studies.benchmark.bench import Bench
 from mmcamo.studies.benchmark.measuring import interleaved, multiply_adds, peak_megabytes, product_rate, time_shares
 from mmcamo.tasks.networks import run_network
-from mmcamo.tasks.preprocessing import batched
 
 _PARTS = {
     "backbone": "backbone",
