@@ -14,18 +14,21 @@ class ResizePhoto(BaseTransform):
 
     Args:
         size: The side of the square.
+        label_scale: The mask's side, as a share of `size`. For training only: a head whose map is much coarser than the
+            photo learns as well from a smaller mask, and more quickly.
     """
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, label_scale: float = 1.0) -> None:
+        self.size, self.label_scale = size, label_scale
 
     def transform(self, results: Results) -> Results:
         height, width = results["img"].shape[:2]
         shape = results["img_shape"] = (self.size, self.size)
         results["scale_factor"] = (self.size / width, self.size / height)
         results["img"] = resize_photo(results["img"], shape)
+        label_side = round(self.size * self.label_scale)
         for key in results.get("seg_fields", ()):
-            results[key] = resize_labels(results[key], shape)
+            results[key] = resize_labels(results[key], (label_side, label_side))
         return results
 
 

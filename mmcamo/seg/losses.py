@@ -127,3 +127,31 @@ class BoundaryBCELoss(_MaskLoss):
 
     def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
         return _weighted_bce(logits, edges(labels, valid == 0, self.window).to(logits.dtype), valid * weight)
+
+
+@MODELS.register_module()
+class FalseAlarmLoss(_MaskLoss):
+    """The cross-entropy of the background pixels that look most like an object. It is not in the paper.
+
+    One false object hardly changes a mean over all pixels, and on an empty photo the IoU is as bad for one as for ten.
+
+    Args:
+        share: The share of a photo's pixels that counts as its worst.
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
+    """
+
+    default_name = "loss_alarm"
+    step = 4  # only every fourth pixel of every fourth row is looked at
+    margin = 0.04  # of the photo's width. This near an object, a wrong pixel is a bad outline and not a false alarm.
+
+    def __init__(self, share: float = 0.002, loss_weight: float = 1.0, loss_name: str | None = None) -> None:
+        super().__init__(loss_weight, loss_name)
+        self.share = share
+
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        logits, labels = logits[:, :: self.step, :: self.step], labels[:, :: self.step, :: self.step]
+        reach = max(round(self.margin * logits.shape[-1]), 1)
+        near_object_or_ignored = window_maxima(labels != 0, 2 * reach + 1, outside=False)
+        errors = (F.softplus(logits) * ~near_object_or_ignored).flatten(1)
+        return errors.topk(max(round(self.share * errors.shape[1]), 1)).values.mean(1)

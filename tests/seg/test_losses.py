@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmcamo.seg import BoundaryBCELoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg import BoundaryBCELoss, FalseAlarmLoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.losses import edges
 
 LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss()]
@@ -71,3 +71,18 @@ def test_edges_lie_between_any_two_classes(seed, window):
         seen = labels[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         expected[y, x] = len(seen[seen != 255].unique()) > 1
     assert torch.equal(edges(labels[None], labels[None] == 255, window)[0], expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_false_alarms_are_the_worst_pixels_away_from_objects(seed):
+    logits, labels = example(seed, 60, 200)
+    labels[:, :9, :9] = 255
+    expected = []
+    for image in range(2):
+        values, taken = logits[image, 0, ::4, ::4], labels[image, ::4, ::4]
+        errors = [
+            0.0 if taken[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3].any() else -(1 - values[y, x].sigmoid()).log()
+            for y, x in itertools.product(range(15), range(50))
+        ]
+        expected += sorted(errors)[-15:]
+    assert FalseAlarmLoss(share=0.02)(logits, labels) == pytest.approx(sum(expected) / 30, rel=1e-4)

@@ -29,3 +29,11 @@ def test_resizing_keeps_photo_and_mask_aligned(size):
     shown = resized["img"][..., 0]
     assert resized["mask"][shown > 180].all() and not resized["mask"][shown < 75].any()
     assert resized["mask"].mean() == pytest.approx(mask.mean(), abs=0.03)
+
+
+def test_a_smaller_mask_for_training():
+    mask = np.zeros((40, 60), np.uint8)
+    mask[20:, 15:] = 1
+    resized = ResizePhoto(16, label_scale=0.5)({"img": np.dstack([mask] * 3), "mask": mask, "seg_fields": ["mask"]})
+    assert resized["img"].shape == (16, 16, 3)
+    assert resized["mask"].tolist() == [[0] * 8] * 4 + [[0] * 2 + [1] * 6] * 4
