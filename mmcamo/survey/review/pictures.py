@@ -30,7 +30,7 @@ def outline_of(patch: np.ndarray, box: Sequence[int]) -> str:
     rings, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(box[0], box[1]))
     tolerance = max(0.7, max(patch.shape) / 200)  # in pixels
     paths = []
-    for ring in rings:
+    for ring in sorted(rings, key=cv2.contourArea, reverse=True):
         corners = cv2.approxPolyDP(ring, tolerance, closed=True)[:, 0]
         if len(corners) >= 3:
             steps = " ".join(map(str, np.diff(corners, axis=0).ravel()))

@@ -60,9 +60,13 @@ function applyFilters() {
 
 // Marking
 
+// A busy browser hands over keys late, so what counts is when they were pressed.
+let inputTime = 0;
+for (const type of ["keydown", "pointerup", "click"]) addEventListener(type, (event) => (inputTime = event.timeStamp), true);
+
 // If the chosen card is out of sight, it comes into view and nothing else happens.
 function canBeSeen() {
-  if (viewer.photo) return byId("layers").contains(reducedPicture(viewer.photo));
+  if (viewer.photo) return viewer.shownAt <= inputTime;
   if (!currentItem()) return false;
   if (isCardInSight()) return cards.has(currentItem()) && isLoaded(cards.get(currentItem()).querySelector("img"));
   scrollToCard();
@@ -151,6 +155,7 @@ function toggleChosenShape() {
 function addBox(box) {
   if (canBeSeen()) edit("box drawn", [viewer.photo], (photo) => withBox(photo.review, box));
   Object.assign(viewer, { drawing: false, outlines: true });
+  say("");
 }
 
 function startDrawing() {

@@ -97,7 +97,7 @@ const VIEWER_KEYS = {
   b: "toggleDrawing",
 };
 
-// Only these go on while a key is held, or count twice on a double click. They change no review.
+// Only these go on while a key is held. They change no review.
 const REPEATABLE = new Set([
   ...["previous", "next", "rowUp", "rowDown", "flickBack", "flickOn"],
   ...["zoomIn", "zoomOut", "panLeft", "panRight", "panUp", "panDown"],
@@ -126,15 +126,15 @@ document.addEventListener("keydown", (event) => {
   render();
 });
 
+// These bring another photo or another button under the pointer, and the second half of a double click must not hit it.
+const CHANGES_THE_SCREEN = new Set(["yes", "no", "fix", "openCard", "close", "toggleShape"]);
 let lastClick = null;
 
-// The first click may have brought another photo, or another button, under the pointer.
 function isDoubleClick(event, command) {
   const last = lastClick;
   const isSecond = last && event.timeStamp - last.time < DOUBLE_CLICK_TIME && distance(pointOf(event), last.point) < 20;
-  if (isSecond && !REPEATABLE.has(command) && command !== "undo") return true;
-  lastClick = { time: event.timeStamp, point: pointOf(event) };
-  return false;
+  if (!isSecond) lastClick = CHANGES_THE_SCREEN.has(command) && { time: event.timeStamp, point: pointOf(event) };
+  return isSecond;
 }
 
 document.addEventListener("click", (event) => {

@@ -55,9 +55,10 @@ for (const [field, take] of [[speciesField, takeSpecies], [countField, takeCount
     renderSoon();
   });
   field.addEventListener("keydown", (event) => {
-    if (event.isComposing) return;
-    if (event.key === "Escape") field.value = before;
-    // After a moment, since Enter may also be picking one of the species on offer.
-    if (event.key === "Escape" || event.key === "Enter") setTimeout(() => document.activeElement === field && byId("viewer").focus());
+    if (event.key !== "Escape" || event.isComposing) return;
+    field.value = before;
+    field.blur();
   });
+  // Not as the key goes down: Enter may first be picking one of the species on offer.
+  field.addEventListener("keyup", (event) => event.key === "Enter" && field.blur());
 }

@@ -35,7 +35,9 @@ function linesOf({ box: [x, y, width, height], outline }, classes) {
   });
 }
 
-function tagOf({ box: [x, y], tag }, className) {
+// It sits on the outline's first corner, since the box's may be far from the animal.
+function tagOf({ box, outline, tag }, className) {
+  const [x, y] = outline?.match(/\d+/g) ?? box;
   const made = element("span", { className }, tag);
   made.style.left = `${(100 * x) / viewer.photo.width}%`;
   made.style.top = `max(20px, ${(100 * y) / viewer.photo.height}%)`;

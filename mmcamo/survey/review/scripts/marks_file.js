@@ -1,6 +1,7 @@
 // Save and load marks.csv. docs/reviewing.md describes its columns.
 
-const COLUMNS = ["id", "file", "output", ...FIELDS, "cleared", "score", "objects", "taken", "sha256", "survey"];
+const COLUMNS = ["id", "file", "output", ...FIELDS, "cleared", "score", "objects", "taken", "sha256", "survey_id", "survey"];
+const SURVEY_CELL = `s${surveyId}`; // with a letter, so that a spreadsheet leaves it alone
 
 const boxText = ([x, y, width, height]) => `x${x} y${y} w${width} h${height}`;
 const numbersText = (numbers) => numbers.map((number) => `#${number}`).join(" ");
@@ -33,7 +34,7 @@ function rowOf(photo) {
 function saveMarks() {
   const survey = surveyFolder();
   const reviewed = photos.filter((photo) => [photo.review, photo.saved, photo.stored].some((each) => !sameReview(each, NO_REVIEW)));
-  const rows = reviewed.map((photo) => ({ ...rowOf(photo), survey }));
+  const rows = reviewed.map((photo) => ({ ...rowOf(photo), survey_id: SURVEY_CELL, survey }));
   const lines = [COLUMNS, ...rows.map((row) => COLUMNS.map((column) => row[column]))].map(csvLine);
   const file = new Blob(["\ufeff", lines.join("")], { type: "text/csv" });
   element("a", { href: URL.createObjectURL(file), download: "marks.csv" }).click();
@@ -69,7 +70,9 @@ function readFindNumbers(cell, photo) {
 // An empty cell says nothing, unless `cleared` names its column.
 function reviewFrom(row, photo) {
   const said = {};
+  const hasOtherFinds = row.survey_id && row.survey_id !== SURVEY_CELL;
   for (const field of FIELDS) {
+    if (hasOtherFinds && (field === "rejected" || field === "restored")) continue;
     const cell = row[field]?.trim();
     if (cell) {
       said[field] = CELL_READERS[field](cell, photo);

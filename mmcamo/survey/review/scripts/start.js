@@ -5,7 +5,7 @@ const pageTitle = document.title;
 function question() {
   const photo = photoInView();
   const size = photo ? photosOf(photo).length : 1;
-  if (size > 1) return `Is there an animal in this event of ${size} photos?`;
+  if (size > 1) return `Is there an animal in any of these ${size} photos?`;
   return `Is there an animal in this ${photo && isClip(photo) ? "clip" : "photo"}?`;
 }
 

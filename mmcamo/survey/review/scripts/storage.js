@@ -11,6 +11,7 @@ function withStorage(use) {
   try {
     use(localStorage);
   } catch {
+    if (storageWorks) say(byId("warning").textContent);
     storageWorks = false; // it is full, or switched off
     byId("warning").hidden = false;
   }

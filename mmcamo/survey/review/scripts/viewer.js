@@ -4,6 +4,7 @@ const MOST_BURST_PICTURES = 41;
 
 const viewer = {
   photo: null, // null while it is closed
+  shownAt: Infinity, // when its picture came on the screen
   chosen: null, // see finds.js
   outlines: true,
   drawing: false, // whether the next drag makes a box
@@ -16,7 +17,7 @@ function showPhoto(photo) {
   if (photo.event !== viewer.photo?.event) zoomToWhole();
   if (photo !== viewer.photo) {
     cancelGesture();
-    Object.assign(viewer, { chosen: null, drawing: false });
+    Object.assign(viewer, { shownAt: Infinity, chosen: null, drawing: false });
   }
   if (!viewer.photo) setViewerOpen(true);
   viewer.photo = photo;
@@ -70,6 +71,12 @@ function renderPictures() {
   setChildren(byId("layers"), layers.filter(isLoaded));
   byId("sheet").hidden = !isLoaded(reduced);
   byId("missing").hidden = !reduced.classList.contains("missing");
+  if (isLoaded(reduced) && viewer.shownAt === Infinity) {
+    requestAnimationFrame(() => {
+      if (viewer.photo === photo) viewer.shownAt = Math.min(viewer.shownAt, performance.now());
+    });
+  }
+  speciesField.readOnly = countField.readOnly = !isLoaded(reduced);
 
   const event = eventOf(photo);
   const position = event.indexOf(photo);
