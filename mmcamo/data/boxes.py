@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mmcamo.data.coco_sets import locate_photos
-from mmcamo.data.folders import Folder, Places
+from mmcamo.data.discovery.coco_sets import locate_photos
+from mmcamo.data.discovery.inventory import Inventory, take_inventory
+from mmcamo.data.discovery.naming import names_below_root
+from mmcamo.data.discovery.pairs import PhotoIndex, pair_folders
+from mmcamo.data.discovery.places import starting_point, trees_for
+from mmcamo.data.discovery.settings import settings_for
+from mmcamo.data.discovery.splits import Folder, Places
 from mmcamo.data.formats import labelme, yolo
 from mmcamo.data.formats.coco import as_id, read_json
 from mmcamo.data.formats.outlines import Extent, Size, as_number, extent_of
 from mmcamo.data.images.photos import Header, plain_name, read_header
-from mmcamo.data.inventory import Inventory, take_inventory
-from mmcamo.data.naming import names_below_root
 from mmcamo.data.options import DatasetOptions, ValueRange
-from mmcamo.data.partners import PhotoIndex, pair_folders
-from mmcamo.data.settings import settings_for
-from mmcamo.data.trees import starting_point, trees_for
 from mmcamo.support.errors import UserError, counted, first_few
 
 LEAST_CONFIDENCE = 0.2  # MegaDetector's own advice for its version 5

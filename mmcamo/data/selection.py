@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mmcamo.data.duplicates import Identities, settle_rival_files, unify_classes
+from mmcamo.data.discovery.inventory import HIDDEN, OTHER, OUTPUTS, PREDICTED
+from mmcamo.data.discovery.manifest import NOT_NEEDED, UNNAMED, Layout, find_sets
+from mmcamo.data.discovery.naming import with_distinct_names
+from mmcamo.data.discovery.overlaps import Identities, settle_rival_files, unify_classes
 from mmcamo.data.holdout import default_hold_out, share_held_out, without
 from mmcamo.data.holdout import is_held_out as is_held_out
 from mmcamo.data.inspection import inspect_set
-from mmcamo.data.inventory import HIDDEN, OTHER, OUTPUTS, PREDICTED
 from mmcamo.data.labels import count_instances, read_labels
-from mmcamo.data.layouts import NOT_NEEDED, UNNAMED, Layout, find_sets
-from mmcamo.data.naming import with_distinct_names
 from mmcamo.data.negatives import negative_set
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.sets import ImageSet, Sample, Split, photo_hashes

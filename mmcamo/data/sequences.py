@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmcamo.data import words
+from mmcamo.data.discovery import words
 from mmcamo.data.fingerprints import file_hash, file_version
 from mmcamo.data.images.photos import read_image
 from mmcamo.data.sets import Sample

@@ -8,10 +8,10 @@ from helpers import blob, coco, exif, photo, save, white, write
 from PIL import Image, PngImagePlugin
 
 from mmcamo import UserError
+from mmcamo.data.discovery.file_names import NameIndex
 from mmcamo.data.fingerprints import file_hash
 from mmcamo.data.labels import read_labels
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.pairing import NameIndex
 from mmcamo.data.selection import select_for_testing, select_for_training, select_truth
 from mmcamo.data.sets import image_hash
 from mmcamo.support.outputs import Outputs

@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from mmcamo.data.discovery.file_names import match_files
 from mmcamo.data.fingerprints import file_version
 from mmcamo.data.formats.coco import as_id, read_json
 from mmcamo.data.listing import name_of
-from mmcamo.data.pairing import match_files
 from mmcamo.data.sets import Sample
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import digest

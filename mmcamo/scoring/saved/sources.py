@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mmcamo.data.discovery.file_names import Named, match_files
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import is_picture, list_files, name_of
 from mmcamo.data.marks import cell_text, read_table
-from mmcamo.data.pairing import Named, match_files
 from mmcamo.data.sets import ImageSet, Sample
 from mmcamo.scoring.saved.coco_results import NotResults, ResultFile
 from mmcamo.scoring.saved.written import SavedMap

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mmcamo.data import words
-from mmcamo.data.folders import Folder, Parts, Places
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.splits import Folder, Parts, Places
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import common_start
 from mmcamo.data.sequences import is_sequence, with_sequences

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from mmcamo.data import words
-from mmcamo.data.folders import MASK_ROLES, Folder, Parts, Places, absolute
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.file_names import doubled_names
+from mmcamo.data.discovery.inventory import OUTPUTS, Inventory
+from mmcamo.data.discovery.naming import Found, names_below_root
+from mmcamo.data.discovery.pairs import Pair
+from mmcamo.data.discovery.splits import MASK_ROLES, Folder, Parts, Places, absolute
 from mmcamo.data.formats import labelme, yolo
 from mmcamo.data.formats.outlines import Outlines
-from mmcamo.data.inventory import OUTPUTS, Inventory
 from mmcamo.data.listing import common_start, shared_start
-from mmcamo.data.naming import Found, names_below_root
-from mmcamo.data.pairing import doubled_names
-from mmcamo.data.partners import Pair
 from mmcamo.data.sets import ImageSet, Kind, Sample, Split, benchmark_named, summed_up
 from mmcamo.support.errors import UserError, counted
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mmcamo.data import words
-from mmcamo.data.folders import Tree, absolute
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.splits import Tree, absolute
 from mmcamo.data.listing import common_start
 from mmcamo.data.options import DatasetOptions
 from mmcamo.support.errors import UserError

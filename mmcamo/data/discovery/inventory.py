@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from mmcamo.data import words
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.splits import Folder, Parts, Tree, absolute, read_roles
 from mmcamo.data.fingerprints import file_version
-from mmcamo.data.folders import Folder, Parts, Tree, absolute, read_roles
 from mmcamo.data.formats import coco, labelme, others, yolo
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import is_hidden, is_picture, walk

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mmcamo.data import words
-from mmcamo.data.folders import MASK_ROLES, Folder
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.file_names import Named, label_spellings, match_names, photo_spellings, split_one_folder
+from mmcamo.data.discovery.splits import MASK_ROLES, Folder
 from mmcamo.data.listing import shared_start
-from mmcamo.data.pairing import Named, label_spellings, match_names, photo_spellings, split_one_folder
 from mmcamo.data.sets import Kind
 from mmcamo.support.errors import UserError
 

@@ -5,20 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mmcamo.data import words
-from mmcamo.data.coco_sets import coco_set
-from mmcamo.data.folders import MASK_ROLES, Folder, Places, Tree, absolute
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.coco_sets import coco_set
+from mmcamo.data.discovery.inventory import Inventory, take_inventory
+from mmcamo.data.discovery.label_files import paired_sets, sets_without_photos
+from mmcamo.data.discovery.naming import Found, named_sets
+from mmcamo.data.discovery.pairs import PhotoIndex, pair_folders
+from mmcamo.data.discovery.places import starting_point, trees_for
+from mmcamo.data.discovery.settings import FILE_NAME, Setting, settings_for
+from mmcamo.data.discovery.splits import MASK_ROLES, Folder, Places, Tree, absolute
 from mmcamo.data.formats.coco import BOXES_REMEDY
 from mmcamo.data.formats.others import EXPORTS
-from mmcamo.data.inventory import Inventory, take_inventory
 from mmcamo.data.listing import walk
-from mmcamo.data.naming import Found, named_sets
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.paired_sets import paired_sets, sets_without_photos
-from mmcamo.data.partners import PhotoIndex, pair_folders
 from mmcamo.data.sets import ImageSet
-from mmcamo.data.settings import FILE_NAME, Setting, settings_for
-from mmcamo.data.trees import starting_point, trees_for
 from mmcamo.support.errors import UserError, first_few
 
 UNLABELLED = "photos without a label"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import tomli
 
-from mmcamo.data.folders import absolute
+from mmcamo.data.discovery.splits import absolute
 from mmcamo.data.listing import walk
 from mmcamo.data.options import OPTION_NAMES, PATH_OPTIONS, DatasetOptions
 from mmcamo.data.sets import ImageSet, Split

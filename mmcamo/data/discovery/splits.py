@@ -8,11 +8,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from mmcamo.data import words
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.file_names import Named, NameIndex
 from mmcamo.data.fingerprints import file_version
 from mmcamo.data.formats.mask_facts import mask_facts
 from mmcamo.data.formats.mask_files import load_mask
-from mmcamo.data.pairing import Named, NameIndex
 from mmcamo.data.sets import Split, benchmark_named
 from mmcamo.support.errors import UserError
 

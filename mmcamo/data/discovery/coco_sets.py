@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from mmcamo.data import words
-from mmcamo.data.folders import MASK_ROLES, Folder, Parts, Places
+from mmcamo.data.discovery import words
+from mmcamo.data.discovery.inventory import is_non_camouflaged
+from mmcamo.data.discovery.naming import Found, names_below_root
+from mmcamo.data.discovery.pairs import PhotoIndex
+from mmcamo.data.discovery.splits import MASK_ROLES, Folder, Parts, Places
 from mmcamo.data.formats.coco import read_coco
 from mmcamo.data.images.photos import plain_name
-from mmcamo.data.inventory import is_non_camouflaged
 from mmcamo.data.listing import common_start, shared_start
-from mmcamo.data.naming import Found, names_below_root
-from mmcamo.data.partners import PhotoIndex
 from mmcamo.data.sets import ImageSet, Sample
 from mmcamo.support.errors import UserError, first_few
 

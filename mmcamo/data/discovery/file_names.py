@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from mmcamo.data.discovery.words import IMAGE_AFFIX, MASK_AFFIX, is_generic
 from mmcamo.data.images.photos import PICTURE_SUFFIXES
 from mmcamo.data.listing import name_of
 from mmcamo.data.sets import Sample
-from mmcamo.data.words import IMAGE_AFFIX, MASK_AFFIX, is_generic
 from mmcamo.support.errors import UserError
 
 Named = dict[str, list[Path]]  # more than one file for a name is a problem

@@ -1,0 +1,1 @@
+"""From a listing of files to a manifest."""
