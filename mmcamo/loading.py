@@ -38,10 +38,14 @@ class SetsDataset(BaseDataset):
 
     def chosen_sets(self) -> list[ImageSet]:
         if self.sets is None:
-            select = select_for_testing if self.split == "test" else select_for_training
-            self.sets = getattr(
-                select(Path(self.data_root), self.reading, self.instances).raise_on_problems(), self.split
-            )
+            from mmcamo.survey.negatives import marked_no  # here, since the survey imports this module's users
+
+            root = Path(self.data_root)
+            if self.split == "test":
+                selection = select_for_testing(root, self.reading, self.instances)
+            else:
+                selection = select_for_training(root, self.reading, self.instances, marked_no)
+            self.sets = getattr(selection.raise_on_problems(), self.split)
         if not self.sets:
             remedy = "Add a val folder, or set val_dataloader, val_cfg and val_evaluator to None."
             raise UserError(f"{self.data_root} has no {self.split} set", remedy)
@@ -49,9 +53,9 @@ class SetsDataset(BaseDataset):
 
     def load_data_list(self) -> list[Results]:
         return [
-            {"img_path": str(sample.image), "img_id": index, "sample": sample, "set_name": found.name}
-            for found in self.chosen_sets()
-            for index, sample in enumerate(found.samples)
+            {"img_path": str(sample.image), "img_id": index, "sample": sample, "set_name": image_set.name}
+            for image_set in self.chosen_sets()
+            for index, sample in enumerate(image_set.samples)
         ]
 
 

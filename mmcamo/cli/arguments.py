@@ -43,22 +43,34 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the data (mmcamo.toml in the dataset takes the same keys)")
     group.add_argument("--images", action="append", metavar="DIR", help="where the photos are; may be repeated")
     group.add_argument("--labels", action="append", metavar="PATH", help="their labels: a folder or a COCO file")
+    group.add_argument(
+        "--split-lists",
+        action="append",
+        metavar="PATH",
+        help="the data.yaml, or folder of train.txt and val.txt, to follow",
+    )
     for name, meaning in (("object", "the object"), ("background", "background"), ("ignore", "to be ignored")):
         help_text = f"mask values or colours that are {meaning}, such as 2, 1-5 or '#ff0000'"
-        group.add_argument(f"--{name}", nargs="+", action="extend", metavar="V", help=help_text)
-    group.add_argument("--object-is", choices=CHOICES["object_is"], help="which part of a mask is the object")
+        group.add_argument(f"--{name}", nargs="*", action="extend", metavar="V", help=help_text)
+    group.add_argument("--object-is", **_one_of("object_is"), help="which part of a mask is the object")
     add_range(group)
     group.add_argument(
-        "--drawn-on", choices=CHOICES["drawn_on"], help="labels follow a photo as shown, or its unrotated pixels"
+        "--drawn-on", **_one_of("drawn_on"), help="labels follow a photo as shown, or its unrotated pixels"
     )
-    group.add_argument("--crowds", choices=CHOICES["crowds"], help="what iscrowd marks in a COCO file")
-    group.add_argument("--non-camouflaged", action="store_true", default=None, help="take in COD10K's NonCAM images")
+    group.add_argument("--crowds", **_one_of("crowds"), help="what iscrowd marks in a COCO file")
+    group.add_argument(
+        "--non-camouflaged", action=argparse.BooleanOptionalAction, help="take in COD10K's NonCAM images"
+    )
     group.add_argument(
         "--instances-from-parts",
-        action="store_true",
-        default=None,
+        action=argparse.BooleanOptionalAction,
         help="count each connected part of a mask as an instance",
     )
+
+
+def _one_of(key: str) -> dict[str, Any]:
+    """An empty value is allowed too, to set aside what mmcamo.toml says."""
+    return {"choices": (*CHOICES[key], ""), "metavar": "|".join(CHOICES[key])}
 
 
 def add_range(parser: argparse._ActionsContainer) -> None:
@@ -77,8 +89,9 @@ def add_training_data(parser: argparse.ArgumentParser) -> None:
 def dataset_options(arguments: argparse.Namespace) -> DatasetOptions:
     """With paths that hold from any folder, since a run remembers them. Others may lie below the dataset."""
     paths = {
-        key: [Path(each).absolute() if Path(each).exists() else each for each in getattr(arguments, key, None) or ()]
+        key: [Path(each).absolute() if each and Path(each).exists() else each for each in given]
         for key in PATH_OPTIONS
+        if (given := getattr(arguments, key, None))
     }
     return DatasetOptions.from_mapping({**vars(arguments), **paths})
 

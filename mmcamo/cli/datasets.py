@@ -28,13 +28,14 @@ def check(arguments: argparse.Namespace) -> int:
     from mmcamo.data.images.photos import WRITABLE_SUFFIXES, encode_picture
     from mmcamo.support.console import say
     from mmcamo.support.outputs import OutputFile
+    from mmcamo.survey.negatives import marked_no
 
     if arguments.sheet and arguments.sheet.suffix.lower() not in WRITABLE_SUFFIXES:
         raise UserError(f"cannot save a picture as {arguments.sheet}", "End its name in .jpg or .png.")
     table = arguments.json and OutputFile(arguments.json, "findings")
     sheet = arguments.sheet and OutputFile(arguments.sheet, "contact sheets")
     instances = arguments.instances or bool(arguments.instances_from_parts)
-    findings, selection = checker.check(arguments.root, dataset_options(arguments), instances)
+    findings, selection = checker.check(arguments.root, dataset_options(arguments), instances, marked_no)
     _say_findings(findings)
     if table:
         # Again with the inputs, since an empty file may be a label.
@@ -57,6 +58,8 @@ def _say_findings(findings: dict[str, Any]) -> None:
             f"{each['name']}, {counted(each['images'], 'image')} ({each['form']}) in {each['labels']}",
             each["use"].capitalize(),
         )
+        for line in each["evidence"]:
+            say(line, "  why")
         facts = [counted(each["sequences"], "sequence")] if "sequences" in each else []
         if each["empty"]:
             facts.append(f"{each['empty']} empty")

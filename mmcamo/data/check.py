@@ -14,6 +14,7 @@ from mmcamo.data.images.photos import read_image
 from mmcamo.data.images.resizing import resize_labels
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.lookalikes import find_copies, perceptual_hash
+from mmcamo.data.negatives import MarksReader
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import Selection, select_for_training
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
@@ -22,23 +23,25 @@ from mmcamo.support.errors import UserError
 from mmcamo.support.parallel import in_threads
 
 
-def check(root: Path, options: DatasetOptions, instances: bool = False) -> tuple[dict[str, Any], Selection]:
+def check(
+    root: Path, options: DatasetOptions, instances: bool, read_marks: MarksReader
+) -> tuple[dict[str, Any], Selection]:
     """The findings as plain data, and the sets that training would use."""
-    selection = select_for_training(root, options, instances)
+    selection = select_for_training(root, options, instances, read_marks)
     sets, notes = [], list(selection.notes)
     hashes: dict[bool, list[tuple[Sample, np.ndarray]]] = {True: [], False: []}
     for use in ("train", "val", "test"):
-        for found in getattr(selection, use):
+        for images in getattr(selection, use):
             looks = list(
                 track(
-                    in_threads(partial(_look, not found.unclear), found.samples),
-                    f"Measuring {found.name}",
-                    len(found.samples),
+                    in_threads(partial(_look, not images.unclear), images.samples),
+                    f"Measuring {images.name}",
+                    len(images.samples),
                 )
             )
-            pairs = zip(found.samples, looks, strict=True)
+            pairs = zip(images.samples, looks, strict=True)
             hashes[use == "train"] += [(sample, look[0]) for sample, look in pairs if look[0] is not None]
-            sets.append(_describe(found, use, [share for _, share in looks if share is not None]))
+            sets.append(_describe(images, use, [share for _, share in looks if share is not None]))
     for use in ("train", "test"):
         notes += _against_benchmarks(getattr(selection, use), use)
 
@@ -69,24 +72,24 @@ def _look(measure: bool, sample: Sample) -> tuple[np.ndarray | None, float | Non
     return signature, share
 
 
-def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
+def _describe(images: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
     entry: dict[str, Any] = {
-        "name": found.name,
+        "name": images.name,
         "use": use,
-        "images": len(found.samples),
-        "labels": str(found.source),
-        "form": found.form,
+        "images": len(images.samples),
+        "labels": str(images.source),
+        "form": images.form,
+        "evidence": list(images.evidence),
         "empty": shares.count(0),
     }
     if filled := [share for share in shares if share]:
         entry["object_share"] = dict(
             zip(("least", "median", "most"), np.percentile(filled, (0, 50, 100)).tolist(), strict=True)
         )
-    if found.names_classes:
-        outlines = [sample.outlines for sample in found.samples if sample.outlines]
-        counts = Counter(each.category for photo in outlines for each in photo.annotations)
-        entry["instances"] = {name: counts[name] for name in found.categories}
-    if sequences := {sample.sequence for sample in found.samples} - {None}:
+    if images.names_classes:
+        counts = Counter(each.category for sample in images.samples for each in sample.annotations if not each.void)
+        entry["instances"] = {name: counts[name] for name in images.categories}
+    if sequences := {sample.sequence for sample in images.samples} - {None}:
         entry["sequences"] = len(sequences)
     return entry
 
@@ -94,9 +97,9 @@ def _describe(found: ImageSet, use: str, shares: list[float]) -> dict[str, Any]:
 def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:
     counts = Counter(
         benchmark
-        for found in sets
-        for sample in found.samples
-        if (benchmark := sample.benchmark or benchmark_named(found.name)) and "-NonCAM-" not in sample.name
+        for images in sets
+        for sample in images.samples
+        if (benchmark := sample.benchmark or benchmark_named(images.name)) and "-NonCAM-" not in sample.name
     )
     notes = []
     for benchmark, count in counts.items():
@@ -112,8 +115,8 @@ def contact_sheet(selection: Selection, each_set: int = 12, most: int = 240) -> 
     """Overlays of images spread evenly over each set. Of very many sets, only some are shown."""
     chosen = []
     for use in ("train", "val", "test"):
-        for found in getattr(selection, use):
-            spread = found.samples[:: max(len(found.samples) // each_set, 1)][:each_set]
+        for images in getattr(selection, use):
+            spread = images.samples[:: max(len(images.samples) // each_set, 1)][:each_set]
             chosen += [(use, sample) for sample in spread]
     panels = []
     for use, sample in chosen[:: -(-len(chosen) // most) or 1]:

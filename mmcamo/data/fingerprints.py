@@ -4,18 +4,8 @@ import hashlib
 from functools import lru_cache
 from pathlib import Path
 
-from mmcamo.data.images.photos import open_picture
-from mmcamo.support.errors import UserError
-
-
-def file_version(path: Path) -> tuple[Path, int, int, int, int]:
-    """A cache key that changes with the file."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}", "Replace the file or remove it.") from None
-    # A copy can keep its source's time of modification, but not the other two.
-    return path, status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino
+from mmcamo.data.images.files import open_picture
+from mmcamo.support.files import file_version
 
 
 def file_hash(path: Path) -> str:

@@ -5,20 +5,20 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mmcamo.data.fingerprints import file_version
-from mmcamo.data.formats import mask_memory
-from mmcamo.data.formats.mask_facts import MaskFacts, mask_facts
+from mmcamo.data.formats.coco import CocoShape
+from mmcamo.data.formats.mask_facts import MaskFacts, inspect_mask
 from mmcamo.data.formats.mask_forms import decide_forms, tells_instances
-from mmcamo.data.formats.outlines import LONGEST_OUTLINE, CocoShape, overreach
+from mmcamo.data.formats.outlines import LONGEST_OUTLINE, overreach
 from mmcamo.data.images.photos import Header, read_header, read_image
 from mmcamo.data.options import DatasetOptions, ValueRange
-from mmcamo.data.orientation import mask_evidence, orient, outline_evidence, unlikeness
-from mmcamo.data.sets import ImageSet, Sample, summed_up
+from mmcamo.data.orientation import aspect_mismatch, mask_evidence, orient, outline_evidence
+from mmcamo.data.sets import ImageSet, Kind, Sample, summed_up
 from mmcamo.support.console import track
 from mmcamo.support.errors import UserError, counted
+from mmcamo.support.files import file_version
 from mmcamo.support.parallel import in_threads
 
-MOST_UNLIKE = 1.25
+MOST_ASPECT_MISMATCH = 1.25
 MOST_OVERREACH = 0.2
 
 
@@ -28,30 +28,41 @@ class _Opened(NamedTuple):
     errors: list[UserError]
 
 
-def inspect_set(found: ImageSet, options: DatasetOptions, instances: bool, decode_photos: bool = True) -> ImageSet:
+def inspect_set(images: ImageSet, options: DatasetOptions, instances: bool, decode_photos: bool = True) -> ImageSet:
     """The set with its forms, its problems and, if `instances` are wanted, the kind that its masks turn out to be."""
-    options = options.over(found.options)
-    samples = [replace(sample, value_range=options.range) for sample in found.samples]
-    opened = list(track(in_threads(partial(_open, decode_photos), samples), f"Checking {found.name}", len(samples)))
-    found = replace(found, problems=list(found.problems), notes=list(found.notes))
+    options = options.over(images.options)
+    samples = [replace(each, value_range=options.range) if options.range else each for each in images.samples]
+    opened = list(track(in_threads(partial(_open, decode_photos), samples), f"Checking {images.name}", len(samples)))
+    problems, notes = list(images.problems), list(images.notes)
     if errors := [error for each in opened for error in each.errors]:
-        found.problems.append(summed_up(errors))
-    found.samples = [sample for sample, each in zip(samples, opened, strict=True) if not each.errors]
+        problems.append(summed_up(errors))
+    images = replace(
+        images, samples=tuple(sample for sample, each in zip(samples, opened, strict=True) if not each.errors)
+    )
     opened = [each for each in opened if not each.errors]
     if pages := sum(each.photo.pages - 1 for each in opened if each.photo):
-        found.notes.append(f"only each photo's first page or frame is used, which leaves out {pages} in {found.name}")
+        notes.append(f"only each photo's first page or frame is used, which leaves out {pages} in {images.name}")
+    if dropped := sum(sample.outlines.dropped for sample in images.samples if sample.outlines):
+        notes.append(
+            f"dropped {counted(dropped, 'shape')} in {images.source} for having no area: points, lines, slivers"
+        )
 
     try:
-        if found.names_classes:
-            _settle_crowds(found, options)
-        elif found.kind != "negatives":
-            _settle_forms(found, [each.mask for each in opened if each.mask], options, instances)
-        _settle_orientation(found, opened, options)
+        if images.names_classes:
+            images = _with_crowds(images, options, notes)
+        elif images.kind != "negatives":
+            images = _with_forms(images, [each.mask for each in opened if each.mask], options, instances, notes)
+        images = _with_orientation(images, opened, options, notes)
     except UserError as error:
-        found.problems.append(error)
-        found.unclear = True
-    _check_fit(found, opened)
-    return found
+        problems.append(error)
+        images = replace(images, unclear=True)
+    if misfits := _misfits(opened):
+        problem = f"{len(misfits)} masks have a shape too unlike their image's, the first being {misfits[0]}"
+        if images.split == "test":
+            notes.append(f"{problem}; they are scored at the mask's size")
+        else:
+            problems.append(UserError(problem, "Check that they belong together and are turned alike.", misfits))
+    return replace(images, problems=tuple(problems), notes=tuple(notes))
 
 
 def _open(decode_photo: bool, sample: Sample) -> _Opened:
@@ -64,7 +75,7 @@ def _open(decode_photo: bool, sample: Sample) -> _Opened:
     except UserError as error:
         errors.append(error)
     try:
-        mask = _open_mask(*file_version(sample.mask)) if sample.mask else None
+        mask = inspect_mask(sample.mask) if sample.mask else None
     except UserError as error:
         errors.append(error)
     return _Opened(photo, mask, errors)
@@ -76,11 +87,6 @@ def _open_photo(decode: bool, value_range: ValueRange | None, path: Path, *versi
     if decode:
         read_image(path, (1, 1), value_range)
     return read_header(path)
-
-
-@lru_cache(maxsize=1 << 17)
-def _open_mask(path: Path, *version: int) -> MaskFacts:
-    return mask_facts(mask_memory.masks.load(path))
 
 
 def _check_outlines(sample: Sample, photo: Header | None) -> None:
@@ -109,68 +115,56 @@ def _check_outlines(sample: Sample, photo: Header | None) -> None:
             )
 
 
-def _settle_forms(found: ImageSet, masks: list[MaskFacts], options: DatasetOptions, instances: bool) -> None:
-    soft = [str(mask.path) for mask in masks if mask.soft and mask.storage != "alpha"]
-    if found.kind == "instance masks" and soft:
-        problem = f"{len(soft)} instance masks have soft edges or are JPEG files, the first being {soft[0]}"
-        raise UserError(problem, "Save them as PNG, with one flat value for each instance.", soft)
-    as_instances = found.kind == "instance masks"
-    if instances and not as_instances and not soft and not options.instances_from_parts:
-        forms, _ = decide_forms(masks, options, found.source, instances=True)
-        as_instances = any(map(tells_instances, masks, forms))
-    forms, notes = decide_forms(masks, options, found.source, as_instances, found.is_benchmark)
-    if as_instances:
-        found.kind = "instance masks"
-    elif instances and options.instances_from_parts:
-        found.kind = "parts"
-    found.notes += notes
-    found.samples = [
-        replace(sample, kind=found.kind, form=form) for sample, form in zip(found.samples, forms, strict=True)
-    ]
+def _with_forms(
+    images: ImageSet, masks: list[MaskFacts], options: DatasetOptions, instances: bool, notes: list[str]
+) -> ImageSet:
+    kind: Kind = images.kind
+    if instances and kind == "masks" and options.instances_from_parts:
+        kind = "parts"
+    elif instances and kind == "masks" and not any(mask.soft and mask.storage != "alpha" for mask in masks):
+        forms, _ = decide_forms(masks, options, images.source, instances=True)
+        kind = "instance masks" if any(map(tells_instances, masks, forms)) else kind
+    forms, form_notes = decide_forms(masks, options, images.source, kind == "instance masks", images.is_benchmark)
+    notes += form_notes
+    samples = (replace(sample, kind=kind, form=form) for sample, form in zip(images.samples, forms, strict=True))
+    return replace(images, kind=kind, samples=tuple(samples))
 
 
-def _settle_crowds(found: ImageSet, options: DatasetOptions) -> None:
+def _with_crowds(images: ImageSet, options: DatasetOptions, notes: list[str]) -> ImageSet:
     """CVAT marks every brush mask as a crowd. True crowds are the rare exception."""
-    annotations = [each for sample in found.samples if sample.outlines for each in sample.outlines.annotations]
+    annotations = [each for sample in images.samples for each in sample.annotations]
     crowds = [each for each in annotations if each.crowd]
     if not crowds:
-        return
-    brushed = sum(isinstance(each.shape, CocoShape) and isinstance(each.shape.segmentation, dict) for each in crowds)
+        return images
+    brushed = sum(isinstance(each.shape, CocoShape) and each.shape.is_bitmap for each in crowds)
     usual = 2 * len(crowds) > len(annotations) or (brushed > 1 and 10 * brushed > len(annotations))
-    share = f"{len(crowds)} of {counted(len(annotations), 'annotation')} in {found.source} are marked as crowds"
+    share = f"{len(crowds)} of {counted(len(annotations), 'annotation')} in {images.source} are marked as crowds"
     if options.crowds == "regions" or (options.crowds is None and not usual):
-        found.notes.append(f"{share}, and are not trained on as instances (--crowds instances changes that)")
-        return
-    found.notes.append(f"{share}, as CVAT marks its masks, and are read as instances (--crowds regions changes that)")
-    for index, sample in enumerate(found.samples):
-        assert sample.outlines is not None
-        plain = tuple(each._replace(crowd=False) for each in sample.outlines.annotations)
-        found.samples[index] = replace(sample, outlines=sample.outlines._replace(annotations=plain))
+        notes.append(f"{share}, and are not trained on as instances (--crowds instances changes that)")
+        return images
+    notes.append(f"{share}, as CVAT marks its masks, and are read as instances (--crowds regions changes that)")
+    samples = (
+        sample.with_annotations(each._replace(crowd=False) for each in sample.annotations) for sample in images.samples
+    )
+    return replace(images, samples=tuple(samples))
 
 
-def _settle_orientation(found: ImageSet, opened: list[_Opened], options: DatasetOptions) -> None:
-    turned = {}
-    for index, (sample, (photo, mask, _)) in enumerate(zip(found.samples, opened, strict=True)):
+def _with_orientation(images: ImageSet, opened: list[_Opened], options: DatasetOptions, notes: list[str]) -> ImageSet:
+    samples, turned = list(images.samples), {}
+    for index, (sample, (photo, mask, _)) in enumerate(zip(images.samples, opened, strict=True)):
         if photo and photo.orientation in range(2, 9):
             evidence = mask_evidence(mask.shape, mask.rotated, photo) if mask else outline_evidence(sample, photo)
             turned[index] = photo, evidence
         elif photo and sample.outlines and not sample.outlines.size:
-            found.samples[index] = replace(sample, outlines=sample.outlines._replace(size=photo.shape))
-    found.samples = orient(found.samples, turned, options.drawn_on, found.name, found.notes)
+            samples[index] = replace(sample, outlines=sample.outlines._replace(size=photo.shape))
+    return replace(images, samples=tuple(orient(samples, turned, options.drawn_on, images.name, notes)))
 
 
-def _check_fit(found: ImageSet, opened: list[_Opened]) -> None:
-    misfits = []
-    for photo, mask, _ in opened:
-        if (
-            photo
-            and mask
-            and min(unlikeness(mask.shape, size) for size in (photo.shape, photo.stored_shape)) > MOST_UNLIKE
-        ):
-            misfits.append(f"{mask.path} ({mask.shape[1]}×{mask.shape[0]}, image {photo.shape[1]}×{photo.shape[0]})")
-    if misfits:
-        problem = f"{len(misfits)} masks have a shape too unlike their image's, the first being {misfits[0]}"
-        if found.split == "test":
-            found.notes.append(f"{problem}; they are scored at the mask's size")
-        else:
-            found.problems.append(UserError(problem, "Check that they belong together and are turned alike.", misfits))
+def _misfits(opened: list[_Opened]) -> list[str]:
+    return [
+        f"{mask.path} ({mask.shape[1]}×{mask.shape[0]}, image {photo.shape[1]}×{photo.shape[0]})"
+        for photo, mask, _ in opened
+        if photo
+        and mask
+        and min(aspect_mismatch(mask.shape, size) for size in (photo.shape, photo.stored_shape)) > MOST_ASPECT_MISMATCH
+    ]

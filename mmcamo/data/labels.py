@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from mmcamo.data import rle
-from mmcamo.data.formats import mask_memory
-from mmcamo.data.formats.mask_forms import IGNORE, instance_ids, object_labels
+from mmcamo.data.formats.mask_forms import IGNORE, read_instance_ids, read_mask
 from mmcamo.data.formats.outlines import Size
-from mmcamo.data.images.photos import Header, read_header, turn
+from mmcamo.data.images.photos import Header, read_header
+from mmcamo.data.images.resizing import turn
 from mmcamo.data.sets import Sample
 from mmcamo.support.errors import UserError
 
@@ -25,7 +25,7 @@ def read_labels(sample: Sample) -> np.ndarray:
     """Bytes at the label's own size: 0 for background, 1 for object, 255 for pixels to ignore."""
     if sample.outlines is None:
         assert sample.mask is not None
-        return turn(object_labels(mask_memory.masks.load(sample.mask), sample.form), sample.orientation)
+        return turn(read_mask(sample.mask, sample.form), sample.orientation)
     size = _size(sample)
     labels = np.zeros(size, np.uint8)
     for void, label in ((True, IGNORE), (False, 1)):
@@ -70,4 +70,4 @@ def _ids(sample: Sample) -> np.ndarray:
     if sample.kind == "parts":
         return cv2.connectedComponents((read_labels(sample) == 1).view(np.uint8))[1]
     assert sample.mask is not None
-    return turn(instance_ids(mask_memory.masks.load(sample.mask), sample.form), sample.orientation)
+    return turn(read_instance_ids(sample.mask, sample.form), sample.orientation)

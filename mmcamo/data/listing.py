@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from mmcamo.data.images.photos import PICTURE_SUFFIXES, plain_name
+from mmcamo.data.images.photos import PICTURE_SUFFIXES
 from mmcamo.support.outputs import Records
 
 _SYSTEM_NAMES = ("__MACOSX", "@eaDir", "lost+found", "System Volume Information", "$RECYCLE.BIN", "Thumbs.db")
@@ -48,5 +48,6 @@ def common_start(paths: Sequence[Sequence[str]]) -> tuple[str, ...]:
     return tuple(paths[0][: min(shared_start(paths[0], each) for each in paths)]) if paths else ()
 
 
-def name_of(relative: Path) -> str:
-    return plain_name(relative.with_suffix("").as_posix())
+def absolute(path: Path) -> Path:
+    """For comparing paths. Links stay as they are."""
+    return Path(os.path.abspath(path))  # noqa: PTH100

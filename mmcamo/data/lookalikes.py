@@ -33,7 +33,7 @@ def perceptual_hash(path: Path, value_range: ValueRange | None = None) -> np.nda
 
 
 def find_copies(suspects: np.ndarray, originals: np.ndarray) -> Iterator[Copy]:
-    """Hashes in, (N, 16, 16) each; out, the likest original of each suspect that has one."""
+    """Hashes in, (N, 16, 16) each; out, the most similar original of each suspect that has one."""
     table = originals.reshape(len(originals), _BAND**2).T
     for start in range(0, len(suspects) if len(originals) else 0, 64):
         views = suspects[start : start + 64, None]

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from mmcamo.support.errors import UserError, counted
 from mmcamo.support.parallel import in_threads
 
 _MOST_COMPARED = 40
-_CLEAR_LEAD = 0.3
+_CLEAR_ADVANTAGE = 0.3
 
 
 class Evidence(NamedTuple):
@@ -27,13 +28,13 @@ class Evidence(NamedTuple):
     hint: str | None = None  # the size that a file states
 
 
-def unlikeness(first: tuple[int, ...], second: tuple[int, ...]) -> float:
+def aspect_mismatch(first: tuple[int, ...], second: tuple[int, ...]) -> float:
     """How many times more elongated one shape is than the other."""
     return math.exp(abs(math.log(first[0] * second[1] / (first[1] * second[0]))))
 
 
 def mask_evidence(size: Size, has_own_tag: bool, photo: Header) -> Evidence:
-    shown, stored = unlikeness(size, photo.shape), unlikeness(size, photo.stored_shape)
+    shown, stored = aspect_mismatch(size, photo.shape), aspect_mismatch(size, photo.stored_shape)
     if stored < shown:
         return Evidence("stored")
     return Evidence("shown" if has_own_tag or shown < stored else None)
@@ -59,7 +60,7 @@ def outline_evidence(sample: Sample, photo: Header) -> Evidence:
 
 
 def orient(
-    samples: list[Sample],
+    samples: Sequence[Sample],
     turned: dict[int, tuple[Header, Evidence]],
     drawn_on: str | None,
     where: object,
@@ -68,25 +69,25 @@ def orient(
     """Lay each label on its photo. `turned` has the samples whose photo has an orientation, by position."""
     proofs = {evidence.proof for _, evidence in turned.values()} - {None}
     hints = {evidence.hint for _, evidence in turned.values()} - {None}
-    # One tool drew a whole set, so the photos that tell speak for those that cannot.
+    # Assume that every label in a set uses the same orientation.
     agreed = proofs or hints
     usual = agreed.pop() if len(agreed) == 1 else None
-    samples, unproven, on_stored = list(samples), defaultdict(list), 0
+    oriented, unproven, on_stored = list(samples), defaultdict(list), 0
     for index, (photo, evidence) in turned.items():
         stated_upright = "shown" if evidence.hint == "shown" else None
         frame = evidence.proof or drawn_on or stated_upright or usual or evidence.hint or "shown"
         sample = samples[index]
-        samples[index] = _drawn_on(sample, photo, frame)
+        oriented[index] = _drawn_on(sample, photo, frame)
         on_stored += frame == "stored"
         if not (evidence.proof or drawn_on or stated_upright) and (
             sample.outlines is None or sample.outlines.annotations
         ):
             other = _drawn_on(sample, photo, "shown" if frame == "stored" else "stored")
-            unproven[photo.orientation, frame].append((samples[index], other))
+            unproven[photo.orientation, frame].append((oriented[index], other))
 
     for (orientation, frame), choices in unproven.items():
-        leads = [lead for lead in in_threads(_lead_of_the_other, choices[:_MOST_COMPARED]) if lead is not None]
-        if leads and sum(leads) / math.sqrt(len(leads)) > _CLEAR_LEAD:
+        gains = [gain for gain in in_threads(_advantage_of_second, choices[:_MOST_COMPARED]) if gain is not None]
+        if gains and sum(gains) / math.sqrt(len(gains)) > _CLEAR_ADVANTAGE:
             pixels = "unrotated pixels" if frame == "shown" else "pixels as shown"
             raise UserError(
                 f"the labels of {counted(len(choices), 'photo')} with the EXIF orientation {orientation} in {where} "
@@ -98,7 +99,7 @@ def orient(
             f"EXIF rotates or mirrors {counted(len(turned), 'photo')} of {where}; the labels of {on_stored} are "
             "turned with them, and the others are taken as drawn on the photo as shown"
         )
-    return samples
+    return oriented
 
 
 def _drawn_on(sample: Sample, photo: Header, frame: str) -> Sample:
@@ -106,7 +107,7 @@ def _drawn_on(sample: Sample, photo: Header, frame: str) -> Sample:
     return replace(sample, orientation=orientation, outlines=sample.outlines and sample.outlines._replace(size=size))
 
 
-def _lead_of_the_other(choices: tuple[Sample, Sample]) -> float | None:
+def _advantage_of_second(choices: tuple[Sample, Sample]) -> float | None:
     """The log of how much better the second sample's outline follows the photo's edges than the first's."""
     first = choices[0]
     assert first.image is not None

@@ -45,6 +45,13 @@ def union(masks: list[Rle]) -> Rle:
     return coco_mask.merge(masks)
 
 
+def subtract(mask: Rle, hole: Rle) -> Rle:
+    runs = run_lengths(hole["counts"].decode() if isinstance(hole["counts"], bytes) else hole["counts"])
+    # Runs alternate between outside and inside, so an empty first run swaps the two.
+    outside = coco_mask.frPyObjects({"size": hole["size"], "counts": [0, *runs]}, *hole["size"])
+    return coco_mask.merge([mask, outside], intersect=True)
+
+
 def _as_json(rle: Rle) -> Rle:
     return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
 

@@ -1,63 +1,61 @@
-"""Choose what to train on, validate on and test on. Every command that reads a dataset comes through here."""
+"""Choose from a manifest what to train on, validate on and test on."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from mmcamo.data.discovery.inventory import HIDDEN, OTHER, OUTPUTS, PREDICTED
-from mmcamo.data.discovery.manifest import NOT_NEEDED, UNNAMED, Layout, find_sets
+from mmcamo.data.discovery.inventory import HIDDEN, OTHER, OUTPUTS, PREDICTED, UNNAMED
+from mmcamo.data.discovery.manifest import NOT_CHOSEN, NOT_NEEDED, Manifest, Purpose, read_manifest
 from mmcamo.data.discovery.naming import with_distinct_names
-from mmcamo.data.discovery.overlaps import Identities, settle_rival_files, unify_classes
-from mmcamo.data.holdout import default_hold_out, share_held_out, without
-from mmcamo.data.holdout import is_held_out as is_held_out
+from mmcamo.data.fingerprints import file_hash
+from mmcamo.data.holdout import default_hold_out, groups_of, share_held_out, without
 from mmcamo.data.inspection import inspect_set
 from mmcamo.data.labels import count_instances, read_labels
-from mmcamo.data.negatives import negative_set
+from mmcamo.data.negatives import MarksReader, negative_set
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.sets import ImageSet, Sample, Split, photo_hashes
 from mmcamo.support.errors import UserError, counted, first_few
 from mmcamo.support.outputs import Records
 from mmcamo.support.parallel import in_threads
 
+# Where a photo has labels of several kinds, the first of these counts.
 _FOR_INSTANCES = ("COCO", "LabelMe", "YOLO", "instance masks", "masks")
 _FOR_MASKS = ("masks", "COCO", "LabelMe", "YOLO", "instance masks")
-_NOT_CHOSEN = "files of sets that are faulty, or that others stand in for"
-_UNREMARKABLE = (HIDDEN, OTHER, NOT_NEEDED, UNNAMED)
+_UNREMARKABLE = (HIDDEN, OTHER, NOT_NEEDED, NOT_CHOSEN, UNNAMED)
 
 
 @dataclass
 class Selection:
-    root: Path
+    manifest: Manifest = field(repr=False)
     train: list[ImageSet] = field(default_factory=list)
     val: list[ImageSet] = field(default_factory=list)
     test: list[ImageSet] = field(default_factory=list)
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    layout: Layout | None = field(default=None, repr=False)
     plain: list[ImageSet] = field(default_factory=list)  # passed over, since their masks tell no instances apart
 
     @property
-    def value_range(self) -> ValueRange | None:
-        """The rule for deep photos that a model trained on this stores. None scales each photo by its own values."""
-        ranges = {sample.value_range for found in self.train for sample in found.samples}
-        return ranges.pop() if len(ranges) == 1 else None
+    def sets(self) -> list[ImageSet]:
+        return [*self.train, *self.val, *self.test]
+
+    @property
+    def is_split(self) -> bool:
+        return any(each.split for each in self.manifest.sets)
 
     def files(self) -> list[Path]:
         """Every photo, label and description that is read."""
-        sets = [*self.train, *self.val, *self.test]
-        paths = [path for found in sets for sample in found.samples for path in sample.files()]
-        paths += [found.described_by for found in sets if found.described_by]
-        return list(dict.fromkeys([*paths, *(self.layout.settings if self.layout else ())]))
+        return list(dict.fromkeys([*(path for each in self.sets for path in each.files()), *self.manifest.settings]))
 
     def unused(self) -> dict[str, list[Path]]:
         """Every other file of the dataset, under its reason."""
-        used, by_reason = {path.absolute() for path in self.files()}, defaultdict(list)
-        for path in self.layout.files if self.layout else ():
-            if self.layout and path.absolute() not in used:
-                by_reason[self.layout.reasons.get(path, _NOT_CHOSEN)].append(path)
+        reasons = {path: NOT_CHOSEN for each in self.manifest.sets for path in each.files()} | {**self.manifest.unused}
+        used, by_reason = set(self.files()), defaultdict(list)
+        for path, reason in reasons.items():
+            if path not in used:
+                by_reason[reason].append(path)
         return dict(by_reason)
 
     def raise_on_problems(self) -> "Selection":
@@ -65,28 +63,42 @@ class Selection:
         if self.problems:
             first = self.problems[0]
             more = len(self.problems) > 1 or len(first.items) > 1
-            raise UserError(
-                first.problem, first.remedy + (f" `mmcamo check {self.root}` lists them all." if more else "")
-            )
+            hint = f" `mmcamo check {self.manifest.root}` lists them all." if more else ""
+            raise UserError(first.problem, first.remedy + hint)
         return self
 
 
-def select_for_training(root: Path, options: DatasetOptions, instances: bool) -> Selection:
-    """Test sets are checked too, so that a long run does not end in a surprise."""
-    layout, selection = _start(root, options)
-    is_split = any(found.split for found in layout.sets)
-    selection.train = _usable(layout, selection, {"train"} if is_split else {None}, options, instances, joined=True)
-    if is_split:
-        selection.val = _usable(layout, selection, {"val"}, options, instances, joined=True)
-        selection.test = _usable(layout, selection, {"test", None}, options, instances)
-    _hold_out(selection, layout.options, is_split)
-    if layout.options.negatives:
-        _add_negatives(selection, layout.options, instances)
-    if not selection.problems and not any(found.samples for found in selection.train):
-        selection.problems.append(_nothing_found(layout, selection, "training images"))
+def samples_of(sets: Sequence[ImageSet]) -> list[Sample]:
+    return [sample for each in sets for sample in each.samples]
+
+
+def shared_range(sets: Sequence[ImageSet]) -> ValueRange | None:
+    """The rule for deep photos that a model trained on these stores. None scales each photo by its own values."""
+    ranges = {sample.value_range for sample in samples_of(sets)}
+    return ranges.pop() if len(ranges) == 1 else None
+
+
+def select_for_training(
+    root: Path, options: DatasetOptions, instances: bool, read_marks: MarksReader | None = None
+) -> Selection:
+    """Test sets are checked too, so that a long run does not end in a surprise. --negatives needs `read_marks`."""
+    selection = _start(root, options, "examples")
+    selection.train = _usable(selection, {"train"} if selection.is_split else {None}, options, instances, joined=True)
+    if selection.is_split:
+        selection.val = _usable(selection, {"val"}, options, instances, joined=True)
+        selection.test = _usable(selection, {"test", None}, options, instances)
+    _hold_out(selection)
+    if read_marks and (tables := [Path(each) for each in selection.manifest.options.negatives]):
+        negatives = inspect_set(negative_set(tables, read_marks, samples_of(selection.sets)), options, instances)
+        selection.problems += negatives.problems
+        selection.notes += negatives.notes
+        selection.train += [negatives] if negatives.samples else []
+    samples = samples_of(selection.train)
+    if not selection.problems and not samples:
+        selection.problems.append(_nothing_found(selection, "training images"))
     if not selection.problems:
-        _check_sense(selection, instances)
-    if selection.value_range is None and any(sample.value_range for each in selection.train for sample in each.samples):
+        _check_for_objects(selection, instances)
+    if shared_range(selection.train) is None and any(sample.value_range for sample in samples):
         selection.notes.append(
             "the training sets have different ranges, so the model stores none: give predict --range"
         )
@@ -97,95 +109,88 @@ def select_for_testing(
     root: Path, options: DatasetOptions, instances: bool, trained_on: Collection[str] | None = None
 ) -> Selection:
     """`trained_on` holds the hashes of a model's training images, or is None where they are not known."""
-    layout, selection = _start(root, options)
-    is_split = any(found.split for found in layout.sets)
-    sets = _usable(layout, selection, {"test", None}, options, instances)
-    if is_split and not sets:
-        sets = _usable(layout, selection, {"val"}, options, instances)
+    selection = _start(root, options, "examples")
+    sets = _usable(selection, {"test", None}, options, instances)
+    if selection.is_split and not sets:
+        sets = _usable(selection, {"val"}, options, instances)
         selection.notes += ["there is no test set, so the validation set is scored"] if sets else []
     if selection.problems:
         selection.test = sets
         return _finish(selection)
 
-    for found in sets:
-        seen = _seen(found, trained_on or ())
-        if is_split:
-            selection.test.append(found)
+    for each in sets:
+        seen = _seen(each, trained_on or ())
+        if selection.is_split:
+            selection.test.append(each)
             if seen:
-                selection.notes.append(
-                    f"the model was trained on {len(seen)} of the {len(found.samples)} images of {found.name}"
-                )
+                total = len(each.samples)
+                selection.notes.append(f"the model was trained on {len(seen)} of the {total} images of {each.name}")
             continue
-        # Other frames of a sequence that was trained on are not new to the model.
-        sequences = {sample.sequence for sample in seen} - {None}
-        seen = [*seen, *(sample for sample in found.samples if sample.sequence in sequences)]
-        fresh = default_hold_out(found) if trained_on is None else without(found, seen).samples
-        selection.test += [replace(found, samples=fresh)] if fresh else []
-        if left_out := len(found.samples) - len(fresh):
+        if trained_on is None:
+            unseen = tuple(default_hold_out(each))
+        else:  # copies and other frames of a photo that was trained on are not new to the model
+            groups = groups_of(each.samples).values() if seen else ()
+            related = (sample for group in groups if any(one.name in seen for one in group) for sample in group)
+            unseen = without(each, related).samples
+        selection.test += [replace(each, samples=unseen)] if unseen else []
+        if left_out := len(each.samples) - len(unseen):
             reason = "since training does not hold them out" if trained_on is None else "being training images"
-            selection.notes.append(f"{left_out} images of {found.name} are left out, {reason}")
+            selection.notes.append(f"{left_out} images of {each.name} are left out, {reason}")
     if trained_on is None and sets:
         selection.notes.append("it is not known what the model was trained on, so it may have seen these images")
     if sets and not selection.test:
         problem = f"the model {'may have been' if trained_on is None else 'was'} trained on every image in {root}"
         remedy = "Add other photos, or put these in a folder named test to score them all the same."
         selection.problems.append(UserError(problem, remedy))
-    elif not any(found.samples for found in selection.test):
-        selection.problems.append(_nothing_found(layout, selection, "test or validation images"))
+    elif not samples_of(selection.test):
+        selection.problems.append(_nothing_found(selection, "test or validation images"))
     return _finish(selection)
 
 
 def select_truth(root: Path, options: DatasetOptions, instances: bool) -> Selection:
     """Every set, by split, for scoring saved predictions. Photos are not needed. `open_truth` readies a set."""
-    layout, selection = _start(root, options, need_images=False)
-    selection.train = _usable(layout, selection, {"train"}, options, instances, inspect=False)
-    selection.val = _usable(layout, selection, {"val"}, options, instances, inspect=False)
-    selection.test = _usable(layout, selection, {"test", None}, options, instances, inspect=False)
+    selection = _start(root, options, "truth")
+    selection.train = _usable(selection, {"train"}, options, instances, inspect=False)
+    selection.val = _usable(selection, {"val"}, options, instances, inspect=False)
+    selection.test = _usable(selection, {"test", None}, options, instances, inspect=False)
     return _finish(selection)
 
 
-def open_truth(found: ImageSet, options: DatasetOptions, instances: bool) -> ImageSet:
+def open_truth(images: ImageSet, options: DatasetOptions, instances: bool) -> ImageSet:
     """The set, ready for its labels to be read. Of its photos, only the headers are opened."""
-    opened = inspect_set(replace(found, split="test"), options, instances, decode_photos=False)
+    opened = inspect_set(replace(images, split="test"), options, instances, decode_photos=False)
     for problem in opened.problems:
         raise problem
-    return replace(opened, split=found.split)
+    return replace(opened, split=images.split)
 
 
-def _start(root: Path, options: DatasetOptions, need_images: bool = True) -> tuple[Layout, Selection]:
-    layout = find_sets(root, options, need_images)
-    layout.sets = settle_rival_files(layout.sets, layout.notes)
-    unify_classes(layout.sets)
-    # Alone, "trainval" is a set with no split. Beside other sets it is their training set.
-    if any(not found.holds_val for found in layout.sets):
-        validation = {sample.image for found in layout.sets if found.split == "val" for sample in found.samples} - {
-            None
-        }
-        for found in layout.sets:
-            if found.holds_val:
-                found.split, found.samples = "train", [each for each in found.samples if each.image not in validation]
-    return layout, Selection(layout.root, problems=layout.problems, notes=layout.notes, layout=layout)
+def unused_notes(manifest: Manifest) -> list[str]:
+    """A line for each kind of file that a user may miss."""
+    by_reason = defaultdict(list)
+    for path, reason in manifest.unused.items():
+        by_reason[reason].append(path)
+    return [
+        f"not used: {counted(len(paths), 'file')}, such as {paths[0]}: {reason}"
+        for reason, paths in by_reason.items()
+        if reason not in _UNREMARKABLE
+    ]
+
+
+def _start(root: Path, options: DatasetOptions, purpose: Purpose) -> Selection:
+    manifest = read_manifest(root, options, purpose)
+    return Selection(manifest, problems=list(manifest.problems), notes=list(manifest.notes))
 
 
 def _finish(selection: Selection) -> Selection:
-    """Add a line for each kind of file that a user may miss, and for labels that are still our own predictions."""
-    assert selection.layout is not None
-    by_reason = defaultdict(list)
-    for path, reason in selection.layout.reasons.items():
-        by_reason[reason].append(path)
-    for reason, paths in by_reason.items():
-        if reason not in _UNREMARKABLE:
-            selection.notes.append(f"not used: {counted(len(paths), 'file')}, such as {paths[0]}: {reason}")
-    records, sets = Records(), [*selection.train, *selection.val, *selection.test]
-    labels = {label for found in sets for each in found.samples if (label := each.mask or each.label_file)}
-    if untouched := sum(map(records.is_ours, labels)):
+    selection.notes += unused_notes(selection.manifest)
+    labels = {label for sample in samples_of(selection.sets) if (label := sample.mask or sample.label_file)}
+    if untouched := sum(map(Records().is_ours, labels)):
         selection.notes.append(f"{untouched} of {counted(len(labels), 'label file')} are as mmcamo predicted them")
     selection.problems = list(dict.fromkeys(selection.problems))
     return selection
 
 
 def _usable(
-    layout: Layout,
     selection: Selection,
     splits: set[Split | None],
     options: DatasetOptions,
@@ -193,42 +198,38 @@ def _usable(
     joined: bool = False,
     inspect: bool = True,
 ) -> list[ImageSet]:
-    """The sets of these splits. An image that two layouts hold is taken from the better labels.
+    """The sets of these splits. An image that two sets hold is taken from the better labels.
 
     Sets that are `joined` share no image. Of the others, only one that lies wholly within another is dropped.
     """
     preference = _FOR_INSTANCES if instances else _FOR_MASKS
-    candidates = [found for found in layout.sets if found.split in splits]
-    identities = Identities(candidates)
+    candidates = [each for each in selection.manifest.sets if each.split in splits]
+    identities = _Identities(candidates)
     chosen: list[ImageSet] = []
     holders: dict[object, set[int]] = {}  # for each image, the positions in `chosen` of the sets that hold it
     copies, shared = [], 0
-    for found in sorted(candidates, key=lambda found: (preference.index(found.kind), -len(found.samples))):
-        keys = [identities.of(sample) for sample in found.samples]
+    for images in sorted(candidates, key=lambda each: (preference.index(each.kind), -len(each.samples))):
+        keys = [identities.of(sample) for sample in images.samples]
         known = [holders[key] for key in keys if key in holders]
         if keys and len(known) == len(keys) and (joined or set.intersection(*known)):
-            if chosen[min(known[0])].kind == found.kind:
-                selection.problems += found.problems if inspect else []
-                copies.append(found.source)
+            if chosen[min(known[0])].kind == images.kind:
+                selection.problems += images.problems if inspect else ()
+                copies.append(images.source)
             continue
         if joined and known:
             shared += len(known)
-            found = replace(
-                found, samples=[each for each, key in zip(found.samples, keys, strict=True) if key not in holders]
-            )
+            images = without(images, (each for each, key in zip(images.samples, keys, strict=True) if key in holders))
         if inspect:
-            found = inspect_set(found, options, instances)
-            if instances and found.kind == "masks" and not found.problems:
-                selection.plain.append(found)
-                selection.notes.append(
-                    f"{found.source} has plain masks, which do not tell instances apart, and is not used"
-                )
+            images = inspect_set(images, options, instances)
+            if instances and images.kind == "masks" and not images.problems:
+                selection.plain.append(images)
+                selection.notes.append(f"{images.source} is not used: plain masks do not tell instances apart")
                 continue
-            selection.problems += found.problems
-            selection.notes += found.notes
+            selection.problems += images.problems
+            selection.notes += images.notes
         for key in keys:
             holders.setdefault(key, set()).add(len(chosen))
-        chosen.append(found)
+        chosen.append(images)
     if copies:
         selection.notes.append(f"not used, since another set holds the same images: {first_few(copies)}")
     if shared:
@@ -236,83 +237,88 @@ def _usable(
     return with_distinct_names(chosen)
 
 
-def _hold_out(selection: Selection, options: DatasetOptions, is_split: bool) -> None:
-    """An unsplit folder gives a tenth unasked."""
-    if options.val_share is None and is_split:
+class _Identities:
+    """Gives the copies of a photo one key. Only files of equal size are read."""
+
+    def __init__(self, sets: Sequence[ImageSet]) -> None:
+        paths = {sample.image for sample in samples_of(sets) if sample.image and not sample.benchmark}
+        self._sizes = {path: path.stat().st_size for path in paths if len(sets) > 1 and path.is_file()}
+        self._counts = Counter(self._sizes.values())
+
+    def of(self, sample: Sample) -> object:
+        # No other photo has a benchmark's file names, and some copies of the benchmarks are recompressed.
+        if sample.benchmark:
+            return sample.name.rpartition("/")[2]
+        if sample.image is None:
+            return sample.mask or (sample.label_file, sample.name)
+        return file_hash(sample.image) if self._counts[self._sizes.get(sample.image, -1)] > 1 else sample.image
+
+
+def _hold_out(selection: Selection) -> None:
+    """A dataset with no splits gives a tenth unasked."""
+    root, options = selection.manifest.root, selection.manifest.options
+    share, seed = options.val_share, options.val_seed or 0
+    if share is None and selection.is_split:
         return
-    if options.val_share and selection.val:
-        problem = (
-            f"--val-share would hold photos out, but {selection.root} has the validation set {selection.val[0].name}"
-        )
+    if share and selection.val:
+        problem = f"--val-share would hold photos out, but {root} has the validation set {selection.val[0].name}"
         selection.problems.append(UserError(problem, "Leave the option out."))
         return
-    total = sum(len(found.samples) for found in selection.train)
-    for index, found in enumerate(selection.train):
-        held = (
-            default_hold_out(found)
-            if options.val_share is None
-            else share_held_out(found, options.val_share, options.val_seed)
-        )
-        selection.train[index] = without(found, held)
-        selection.val += [replace(found, samples=held)] if held else []
-    samples = [sample for found in selection.val for sample in found.samples]
-    if options.val_share and total and not samples:
-        problem = f"nothing in {selection.root} can be held out: it has one photo or one sequence"
+    total = len(samples_of(selection.train))
+    for index, images in enumerate(selection.train):
+        held = default_hold_out(images) if share is None else share_held_out(images, share, seed)
+        selection.train[index] = without(images, held)
+        selection.val += [replace(images, samples=tuple(held))] if held else []
+    held = samples_of(selection.val)
+    if share and total and not held:
+        problem = f"nothing in {root} can be held out: it has one photo or one sequence"
         selection.problems.append(UserError(problem, "Add others, or leave --val-share out."))
-    elif total and options.val_share != 0:
-        names = first_few([found.name for found in selection.train])
-        how = "by name" if options.val_share is None else f"by seed {options.val_seed}"
-        how += ", in whole sequences" if any(sample.sequence for sample in samples) else ""
-        start = (
-            f"{names} {'has' if len(selection.train) == 1 else 'have'} no split: " if options.val_share is None else ""
+    elif total and share != 0:
+        note = (
+            f"{len(held)} of {counted(total, 'image')} are held out, by {'name' if share is None else f'seed {seed}'}"
         )
-        selection.notes.append(f"{start}{len(samples)} of {counted(total, 'image')} are held out, {how}")
+        note += ", in whole sequences" if any(sample.sequence for sample in held) else ""
+        names = first_few([each.name for each in selection.train])
+        verb = "has" if len(selection.train) == 1 else "have"
+        selection.notes.append(f"{names} {verb} no split: {note}" if share is None else note)
 
 
-def _add_negatives(selection: Selection, options: DatasetOptions, instances: bool) -> None:
-    others = [sample for found in (*selection.train, *selection.val, *selection.test) for sample in found.samples]
-    found = inspect_set(negative_set([Path(each) for each in options.negatives], others), options, instances)
-    selection.problems += found.problems
-    selection.notes += found.notes
-    selection.train += [found] if found.samples else []
-
-
-def _seen(found: ImageSet, trained_on: Collection[str]) -> list[Sample]:
+def _seen(images: ImageSet, trained_on: Collection[str]) -> set[str]:
+    """The names of the photos that a model was trained on."""
     known = set(trained_on)
-    hashes = in_threads(photo_hashes, found.samples if known else ())
-    return [sample for sample, each in zip(found.samples, hashes, strict=False) if not known.isdisjoint(each)]
+    hashes = in_threads(photo_hashes, images.samples if known else ())
+    return {sample.name for sample, each in zip(images.samples, hashes, strict=False) if not known.isdisjoint(each)}
 
 
-def _check_sense(selection: Selection, instances: bool) -> None:
-    """Reading ends at the first sample that shows both, which is usually the first of all."""
+def _check_for_objects(selection: Selection, instances: bool) -> None:
+    """Training needs both object and background. Reading ends once both are seen, usually at the first sample."""
     has_object = has_background = False
-    for sample in (sample for found in selection.train for sample in found.samples):
+    for sample in samples_of(selection.train):
         labels = read_labels(sample)
         has_object = has_object or (bool(np.any(labels == 1)) and (not instances or count_instances(sample) > 0))
         has_background = has_background or bool(np.any(labels == 0))
         if has_object and has_background:
             return
-    where = first_few([found.source for found in selection.train])
+    where = first_few([each.source for each in selection.train])
     problem = f"the training labels in {where} {'are all object' if has_object else 'hold no object at all'}"
     selection.problems.append(UserError(problem, "Check the export, or say what the values mean with --object."))
 
 
-def _nothing_found(layout: Layout, selection: Selection, what: str) -> UserError:
+def _nothing_found(selection: Selection, what: str) -> UserError:
+    manifest, root = selection.manifest, selection.manifest.root
     if selection.plain:
         return UserError(
-            f"{layout.root} has plain masks only, and one animal may show in several parts",
+            f"{root} has plain masks only, and one animal may show in several parts",
             "Give a COCO file or instance-id masks, or count each connected part as one with --instances-from-parts.",
         )
-    if layout.sets:
-        names = first_few([f"{found.name} ({found.split or 'unsplit'})" for found in layout.sets], 10)
-        return UserError(
-            f"found no {what} in {layout.root}, only {names}", "docs/data.md shows how to name the folders."
-        )
-    for path, reason in layout.reasons.items():
+    if manifest.sets:
+        names = first_few([f"{each.name} ({each.split or 'unsplit'})" for each in manifest.sets], 10)
+        return UserError(f"found no {what} in {root}, only {names}", "docs/data.md shows how to name the folders.")
+    for path, reason in manifest.unused.items():
         if reason in (OUTPUTS, PREDICTED):
-            problem = f"found no labels in {layout.root}, only predictions such as {path}"
+            problem = f"found no labels in {root}, only predictions such as {path}"
             return UserError(problem, "Correct them, or take them as they are by naming them with --labels.")
     return UserError(
-        f"found no images with masks or other labels in {layout.root}",
+        f"found no images with masks or other labels in {root}",
         "Give each label its photo's name, and name their places with --images and --labels if need be.",
     )

@@ -1,21 +1,20 @@
-"""What a dataset is, once found."""
+"""A set of photos with their labels, and the known benchmarks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from mmcamo.data.fingerprints import file_hash, pixel_hash
 from mmcamo.data.formats.mask_forms import MaskForm
-from mmcamo.data.formats.outlines import Outlines
+from mmcamo.data.formats.outlines import Annotation, Outlines
 from mmcamo.data.images.photos import plain_name
-from mmcamo.data.options import DatasetOptions as DatasetOptions
-from mmcamo.data.options import ValueRange
+from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.support.errors import UserError, counted, first_few
 
 Split = Literal["train", "val", "test"]
 # "parts" are plain masks whose connected parts count as instances. "negatives" are photos known to hold nothing.
-Kind = Literal["masks", "instance masks", "parts", "COCO", "LabelMe", "YOLO", "negatives"]
+Kind = Literal["masks", "instance masks", "parts", "COCO", "LabelMe", "YOLO", "MegaDetector", "negatives"]
 
 BENCHMARK_SIZES = {
     "COD10K": {"train": 3040, "test": 2026},
@@ -46,32 +45,39 @@ class Sample:
 
     @property
     def benchmark(self) -> str | None:
-        """The benchmark that the file's name belongs to, where names tell."""
+        """The benchmark that the file's name belongs to, if any."""
         stem = self.name.rpartition("/")[2]
         return next((name for prefix, name in _BENCHMARK_PREFIXES.items() if stem.startswith(prefix)), None)
+
+    @property
+    def annotations(self) -> tuple[Annotation, ...]:
+        return self.outlines.annotations if self.outlines else ()
+
+    def with_annotations(self, annotations: Iterable[Annotation]) -> "Sample":
+        return replace(self, outlines=self.outlines and self.outlines._replace(annotations=tuple(annotations)))
 
     def files(self) -> list[Path]:
         return [path for path in (self.image, self.mask, self.label_file) if path]
 
 
-@dataclass
+@dataclass(frozen=True)
 class ImageSet:
     name: str
     split: Split | None
     kind: Kind
     source: Path  # the folder of labels, or the COCO file
-    samples: list[Sample]
-    categories: dict[str, int | str] = field(default_factory=lambda: {"object": 1})  # name to id
-    problems: list[UserError] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    samples: tuple[Sample, ...]
+    categories: Mapping[str, int | str] = field(default_factory=lambda: {"object": 1})  # name to id
+    evidence: tuple[str, ...] = ()  # why it is read this way, for `check`
+    problems: tuple[UserError, ...] = ()
+    notes: tuple[str, ...] = ()
     options: DatasetOptions = field(default_factory=DatasetOptions)  # what mmcamo.toml says of this set
-    described_by: Path | None = None  # a file that names its classes
+    described_by: tuple[Path, ...] = ()  # the files that name its classes or list its photos
     unclear: bool = False  # its labels can be read in more than one way, as one of its problems says
-    holds_val: bool = False  # its name is "trainval" or the like
 
     @property
     def names_classes(self) -> bool:
-        return self.kind in ("COCO", "LabelMe", "YOLO")
+        return self.kind in ("COCO", "LabelMe", "YOLO", "MegaDetector")
 
     @property
     def is_benchmark(self) -> bool:
@@ -85,6 +91,9 @@ class ImageSet:
             return self.kind
         forms = sorted({sample.form.description for sample in self.samples} - {""})
         return f"masks: {'; '.join(forms) or 'all blank'}"
+
+    def files(self) -> list[Path]:
+        return [*(path for sample in self.samples for path in sample.files()), *self.described_by]
 
     def describe(self) -> str:
         return f"{self.name}, {counted(len(self.samples), 'image')} ({self.form})"
@@ -117,10 +126,10 @@ def class_key(name: str) -> str:
     return plain_name(name).strip().casefold()
 
 
-def class_names(sets: list[ImageSet]) -> list[str]:
+def class_names(sets: Sequence[ImageSet]) -> list[str]:
     """The sets' categories, joined by name. Instance masks name none, so they join the only class there is."""
-    names = list(dict.fromkeys(name for found in sets if found.names_classes for name in found.categories))
-    if len(names) > 1 and any(not found.names_classes and found.kind != "negatives" for found in sets):
+    names = list(dict.fromkeys(name for each in sets if each.names_classes for name in each.categories))
+    if len(names) > 1 and any(not each.names_classes and each.kind != "negatives" for each in sets):
         raise UserError(
             f"some training sets have the classes {first_few(names)}, and others are masks that name no class",
             "Give every set a COCO file, or train on them apart.",

@@ -63,9 +63,9 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
     sets: list[ImageSet] = []
     notes: list[str] = []
     instances = False
-    if saved.has_maps:
+    if saved.pictures or saved.survey_maps:
         sets, notes = _sets(truth, options, instances=False)
-        placed = place(root, saved.map_scoring(sets), sets, notes)
+        placed = place(root, saved.pictures, saved.survey_maps, sets, notes)
     if placed:
         _refuse_results_beside_maps([each.source for each in placed])
         notes += [
@@ -74,17 +74,17 @@ def pair_with_truth(root: Path, truth: Path, options: DatasetOptions) -> Evaluat
     elif results := saved.results():
         instances = True
         sets, notes = _sets(truth, options, instances=True)
-        placed = place(root, results, sets, notes)
+        placed = place(root, [], results, sets, notes)
     if not sets:
         _sets(truth, options, instances)  # a fault of the truth comes first
         raise UserError(f"found no maps and no COCO results in {root}", "docs/scoring.md shows how to lay them out.")
     if not placed:
-        names = first_few([f"{found.name} ({found.samples[0].name}, …)" for found in sets if found.samples])
+        names = first_few([f"{each.name} ({each.samples[0].name}, …)" for each in sets if each.samples])
         remedy = "Name each map as its mask or its photo. Results of `predict` fit only the very photos that it saw."
         raise UserError(f"nothing in {root} has the name of a mask in {names}", remedy)
 
     scored = {each.truth.name for each in placed}
-    for name in sorted({found.name for found in sets if found.split == "test"} - scored):
+    for name in sorted({each.name for each in sets if each.split == "test"} - scored):
         notes.append(f"there are no predictions for {name}")
     placed = _with_opened_truth(placed, sets, options, instances, notes)
     if not instances:
@@ -101,7 +101,7 @@ def _sets(truth: Path, options: DatasetOptions, instances: bool) -> tuple[list[I
 
 
 def _refuse_results_beside_maps(sources: list[Source]) -> None:
-    """Release 0.1.0 let two models' tests share one --out, and nothing says which came last."""
+    """Where a set has both maps and COCO results, nothing says which of the two is meant."""
     for source in sources:
         results = source.path.parent / f"{source.path.name}.json"
         if isinstance(source, MapFolder) and results.is_file():
@@ -117,16 +117,16 @@ def _with_opened_truth(
 ) -> list[Predictions]:
     """Only the sets that have predictions are opened."""
     opened: list[Predictions] = []
-    for found in sets:
-        methods = [each for each in placed if each.truth is found]
+    for images in sets:
+        methods = [each for each in placed if each.truth is images]
         if not methods:
             continue
-        truth = open_truth(found, options, instances)
+        truth = open_truth(images, options, instances)
         if instances and truth.kind == "masks":
             remedy = "Give a COCO file or instance masks, or pass --instances-from-parts."
             raise UserError(f"{truth.source} has plain masks, which do not tell instances apart", remedy)
-        if found.split == "train":
-            notes.append(f"{found.source} is a training set")
+        if images.split == "train":
+            notes.append(f"{images.source} is a training set")
         if any(each.truth.name == truth.name for each in opened):
             truth = replace(truth, name=f"{truth.name}-{truth.split}")
         notes += truth.notes

@@ -1,8 +1,6 @@
 """What scoring produces."""
 
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from mmcamo.scoring.measures.coco_ap import InstanceScores
@@ -10,11 +8,6 @@ from mmcamo.scoring.measures.set_scores import SetScores, Summary
 
 Scores = SetScores | InstanceScores
 Results = dict[str, dict[str, Scores]]  # by method, then by set
-
-_OLD_SCORES = re.compile(
-    rb'(\{\n +".*": ){1,2}\{\n +"images": \d+,\n +"(S|AP)": '
-    rb"|(\| |\\begin\{tabular\}\{l+r+\}\n\\hline\n)?Set[,&| ]+(Method[,&| ]+)?images[,&| ]+(S|AP)[,&| ]"
-)
 
 
 def summaries(results: Results) -> dict[str, dict[str, Summary]]:
@@ -43,9 +36,3 @@ def flat_scores(sets: Mapping[str, Scores], measures: Sequence[str]) -> dict[str
     for name, summary in by_name.items():
         flat.update({f"{name}/{key}": value for key, value in summary.items() if isinstance(value, int | float)})
     return flat
-
-
-def looks_like_old_scores(path: Path) -> bool:
-    """Whether a file begins as the tables of release 0.1.0 do, which kept no record of what it wrote."""
-    with path.open("rb") as file:
-        return _OLD_SCORES.match(file.read(4096)) is not None

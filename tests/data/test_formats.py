@@ -18,6 +18,7 @@ from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import class_names
 from mmcamo.support.files import digest
+from mmcamo.survey.negatives import marked_no
 
 CORNERS = [[8, 8], [23, 8], [23, 31], [8, 31]]
 BOX = np.zeros((48, 64), bool)
@@ -25,7 +26,7 @@ BOX[8:32, 8:24] = True
 
 
 def select(root, instances=True, **options):
-    return select_for_training(root, DatasetOptions.from_mapping(options), instances).raise_on_problems()
+    return select_for_training(root, DatasetOptions.from_mapping(options), instances, marked_no).raise_on_problems()
 
 
 def shape(points=CORNERS, label="crab", kind="polygon", **more):
@@ -96,7 +97,7 @@ def test_labelme_shapes(tmp_path):
     expected = (BOX | np.asarray(frog) | small).astype(np.uint8)
     expected[40:, :6] = 255
     np.testing.assert_array_equal(read_labels(sample), expected)
-    assert any("1 LabelMe shape" in note for note in selection.notes)
+    assert any("dropped 1 shape" in note for note in selection.notes)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +133,6 @@ def test_yolo(tmp_path, images, labels, description, classes):
     for split in ("train", "valid"):
         photos(tmp_path / images.format(split), ["crab", "empty", "missing"])
         yolo(tmp_path / labels.format(split) / "crab.txt", polygon_line(1), "", polygon_line(1, triangle))
-        yolo(tmp_path / labels.format(split) / "empty.txt")
     if description:
         (tmp_path / "data.yaml").write_text(description)
     selection = select(tmp_path)

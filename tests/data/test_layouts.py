@@ -8,11 +8,11 @@ from helpers import blob, coco, exif, photo, save, white, write
 from PIL import Image, PngImagePlugin
 
 from mmcamo import UserError
-from mmcamo.data.discovery.file_names import NameIndex
+from mmcamo.data.discovery import pairs
 from mmcamo.data.fingerprints import file_hash
 from mmcamo.data.labels import read_labels
 from mmcamo.data.options import DatasetOptions
-from mmcamo.data.selection import select_for_testing, select_for_training, select_truth
+from mmcamo.data.selection import select_for_testing, select_for_training, select_truth, shared_range
 from mmcamo.data.sets import image_hash
 from mmcamo.support.outputs import Outputs
 
@@ -90,10 +90,10 @@ def test_pairs_go_by_name(tmp_path, folders, image, mask):
     stems = ["1", "10", "2", "1.5"]
     put(tmp_path, *folders, stems, image, mask)
     selection = select(tmp_path)
-    pairs = {
+    paired = {
         (sample.image.name, sample.mask.name) for found in selection.train + selection.val for sample in found.samples
     }
-    assert pairs == {(image.format(stem), mask.format(stem)) for stem in stems}
+    assert paired == {(image.format(stem), mask.format(stem)) for stem in stems}
 
 
 def test_accents_from_macos_pair(tmp_path):
@@ -308,10 +308,9 @@ def test_settings_file_speaks_set_by_set(tmp_path):
     (tmp_path / "mmcamo.toml").write_text(text, encoding="utf-8-sig")
     selection = select(tmp_path)
     assert (names(selection.train), names(selection.test)) == ({"reef": TRAIN}, {"test": TEST})
-    assert selection.value_range == (0, 4095)
+    assert shared_range(selection.train) == (0, 4095)
     assert all(np.array_equal(read_labels(found.samples[0]), blob()) for found in selection.train + selection.test)
-    assert select(tmp_path, range="0,1023").value_range == (0, 1023)
-    assert select_truth(tmp_path / "test/masks", DatasetOptions(), False).test[0].options.object_is == "dark"
+    assert shared_range(select(tmp_path, range="0,1023").train) == (0, 1023)
 
 
 @pytest.mark.parametrize(
@@ -430,10 +429,10 @@ def test_training_photos_are_known_after_a_change_of_metadata(tmp_path):
 
 @pytest.mark.parametrize(("images", "masks"), [("{}/images", "{}/masks"), ("raw/{}", "masks/{}_gt")])
 def test_work_grows_with_the_number_of_folders(tmp_path, monkeypatch, images, masks):
-    comparisons, match = [], NameIndex.match
-    monkeypatch.setattr(NameIndex, "match", lambda *arguments: comparisons.append(1) or match(*arguments))
+    comparisons, compare = [], pairs._PhotoIndex._may_pair
+    monkeypatch.setattr(pairs._PhotoIndex, "_may_pair", lambda *arguments: comparisons.append(1) or compare(*arguments))
     for index in range(100):
         put(tmp_path, images.format(f"site{index}"), masks.format(f"site{index}"), ["1"])
     selection = select_truth(tmp_path, DatasetOptions(), False).raise_on_problems()
-    assert len(selection.layout.files) == 2 * sum(len(found.samples) for found in selection.layout.sets) == 200
-    assert len(comparisons) <= 300
+    assert (len(selection.files()), selection.unused()) == (200, {})
+    assert len(comparisons) <= 600

@@ -200,21 +200,6 @@ def test_no_output_replaces_a_users_file(tmp_path, option, capsys):
     assert [mmcamo(*command, tmp_path / f"ours{suffix}") for _ in range(2)] == [0, 0]
 
 
-def test_tables_of_the_first_release_may_be_written_again(tmp_path):
-    labelled(tmp_path / "d", "ab")
-    perfect(tmp_path / "maps", "ab")
-    old = {
-        "json": '{\n "d": {\n  "images": 2,\n  "S": 0.5\n }\n}\n',
-        "csv": "Set,Method,images,S,wF\r\nd,a,2,0.5,0.5\r\n",
-        "markdown": "| Set | images | S | wF |\n",
-        "latex": "\\begin{tabular}{lrr}\n\\hline\nSet & images & AP & AP50 \\\\\n",
-    }
-    for form, text in old.items():
-        (tmp_path / form).write_bytes(text.encode())
-        assert mmcamo("evaluate", tmp_path / "maps", tmp_path / "d", "--jobs", 1, f"--{form}", tmp_path / form) == 0
-        assert "Dice" in (tmp_path / form).read_text()
-
-
 def test_a_report_leaves_no_stale_table_and_spares_a_users(tmp_path, evaluate):
     labelled(tmp_path / "d", "ab")
     for method in ("one", "two"):

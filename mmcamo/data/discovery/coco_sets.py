@@ -1,58 +1,170 @@
-"""Make a set of each COCO file, with the photos that it names."""
+"""Make a set of each file that names its photos: COCO's, or MegaDetector's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from mmcamo.data.discovery import words
-from mmcamo.data.discovery.inventory import is_non_camouflaged
-from mmcamo.data.discovery.naming import Found, names_below_root
-from mmcamo.data.discovery.pairs import PhotoIndex
-from mmcamo.data.discovery.splits import MASK_ROLES, Folder, Parts, Places
-from mmcamo.data.formats.coco import read_coco
+from mmcamo.data.discovery.inventory import Folder, Parts, PhotoList, is_non_camouflaged
+from mmcamo.data.discovery.naming import Draft, photo_names, split_evidence
+from mmcamo.data.discovery.pairs import holds_masks
+from mmcamo.data.discovery.splits import FolderNames
+from mmcamo.data.formats.outlines import LabelFile
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import common_start, shared_start
-from mmcamo.data.sets import ImageSet, Sample
-from mmcamo.support.errors import UserError, first_few
+from mmcamo.data.sets import ImageSet, Sample, class_key
+from mmcamo.support.errors import UserError, counted, first_few
+
+Located = dict[str, tuple[Folder, Path]]  # by the path that the file states
 
 
-def coco_set(
-    path: Path, parts: Parts, index: PhotoIndex, places: Places, non_camouflaged: bool, need_images: bool
-) -> Found:
-    """`parts` are the names that lead to the file, with its stem last."""
-    file = read_coco(path)
+class PhotoFinder:
+    """Finds the photos that a file names. It looks only in the dataset's folders, so a name cannot lead out of it."""
+
+    def __init__(self, folders: Iterable[Folder], names: FolderNames) -> None:
+        self.names = names
+        # By a folder at or above the photo, the name of the photo's own folder or "", and the photo's stem.
+        self._folders: dict[tuple[Parts, str, str], list[Folder]] = defaultdict(list)
+        for folder in folders:
+            is_named_as_photos = folder.role.name in ("images", None)
+            if folder.holds == "pictures" and folder.tree.photos and (is_named_as_photos or not holds_masks(folder)):
+                for depth in range(len(folder.parts) + 1):
+                    for own_name in {plain_name(folder.path.name), ""}:
+                        for stem in folder.files:
+                            self._folders[folder.parts[:depth], own_name, stem].append(folder)
+
+    def split_of(self, folder: Folder) -> str | None:
+        return words.split_of(*self.names.place(folder.parts, folder.role.depth).parts)
+
+    def locate(self, stated: Collection[str], file: PhotoList) -> Located:
+        spelled = {PurePosixPath(name): name for name in stated}
+        groups = defaultdict(list)
+        for name in spelled:
+            groups[name.parent].append(name)
+        claims = defaultdict(list)
+        for parent, names in groups.items():
+            for folder, photos in self._folders_of(names, parent.parts, file).items():
+                agreement = _agreement(folder, parent.parts)
+                for name, photo in photos.items():
+                    claims[folder, photo].append((agreement, spelled[name]))
+        # A photo belongs to the one entry that states most of its path: siteA/1.jpg never stands in for siteB/1.jpg.
+        located = {}
+        for photo, entries in claims.items():
+            entries.sort(reverse=True)
+            if len(entries) == 1 or entries[0][0] > entries[1][0]:
+                located[entries[0][1]] = photo
+        return located
+
+    def _folders_of(
+        self, names: list[PurePosixPath], stated: Parts, file: PhotoList
+    ) -> dict[Folder, dict[PurePosixPath, Path]]:
+        """The folders that hold these photos, which the file says lie in one folder."""
+        held = self._nearest(names, stated, file.parts)
+        split = words.split_of(*stated[-2:]) or words.split_of(*file.parts, file.path.stem)
+        if split:
+            held = {folder: photos for folder, photos in held.items() if self.split_of(folder) in (split, None)} or held
+        longest = max((_agreement(folder, stated) for folder in held), default=0)
+        held = {folder: photos for folder, photos in held.items() if _agreement(folder, stated) == longest}
+        complete = {folder for folder, photos in held.items() if len(photos) == len(names)}
+        # Of two folders with the same names, take the one that the first of these tests singles out.
+        for is_meant in (
+            lambda folder: folder.path == file.path.parent,
+            lambda folder: self.split_of(folder) == split,
+            lambda folder: folder.role.name == "images",
+            lambda folder: folder in complete,
+        ):
+            if _overlap(held):
+                held = {folder: photos for folder, photos in held.items() if is_meant(folder)} or held
+        if _overlap(held):
+            problem = (
+                f"the photos that {file.path} names are in more than one of {first_few([each.path for each in held])}"
+            )
+            raise UserError(problem, "Name their folder with --images.")
+        return held
+
+    def _nearest(
+        self, names: list[PurePosixPath], stated: Parts, near: Parts
+    ) -> dict[Folder, dict[PurePosixPath, Path]]:
+        """Search the file's own folder, then each folder above it, until some of the photos turn up."""
+        for depth in range(len(near), -1, -1):
+            for own_name in (*stated[-1:], ""):
+                held: dict[Folder, dict[PurePosixPath, Path]] = defaultdict(dict)
+                for name in names:
+                    for folder in self._folders.get((near[:depth], own_name, name.stem), ()):
+                        for path in folder.files[name.stem]:
+                            if path.suffix.lower() == name.suffix.lower():
+                                held[folder][name] = path
+                if held:
+                    return held
+        return {}
+
+
+def _agreement(folder: Folder, stated: Parts) -> int:
+    return shared_start([plain_name(part) for part in reversed(folder.path.parts)], stated[::-1])
+
+
+def _overlap(held: dict[Folder, dict[PurePosixPath, Path]]) -> bool:
+    return sum(map(len, held.values())) > len({name for photos in held.values() for name in photos})
+
+
+def listed_set(
+    file: PhotoList, labels: LabelFile, finder: PhotoFinder, non_camouflaged: bool, need_photos: bool
+) -> Draft:
     entries = {
         name: entry
-        for name, entry in file.entries.items()
+        for name, entry in labels.entries.items()
         if non_camouflaged or not is_non_camouflaged(PurePosixPath(name).name)
     }
-    located = locate_photos(list(entries), parts, index, places)
-    problems = list(file.problems)
-    missing = [f"{name} (id {entry.id})" for name, entry in entries.items() if name not in located]
-    if missing and need_images:
-        problem = f"{len(missing)} of {len(entries)} images that {path} names are missing: {first_few(missing)}"
-        problems.append(UserError(problem, "Put them near the file, or name their folder with --images.", missing))
+    located = finder.locate(entries, file)
+    problems, notes = list(labels.problems), list(labels.notes)
+    missing = [
+        name if file.kind != "COCO" else f"{name} (id {entries[name].id})" for name in entries if name not in located
+    ]
+    if missing and need_photos:
+        problem = f"{len(missing)} of {len(entries)} images that {file.path} names are missing: {first_few(missing)}"
+        if file.kind == "MegaDetector" and located:  # it often lists cards that have since been wiped
+            notes.append(problem)
+        else:
+            problems.append(UserError(problem, "Put them near the file, or name their folder with --images.", missing))
 
-    if missing and not need_images:
+    folders = {folder for folder, _ in located.values()}
+    if missing and not need_photos:
         names = _stated_names(list(entries))
     else:
-        names = dict(zip(located, names_below_root(list(located.values()), places), strict=True))
+        places = {folder: finder.names.place(folder.parts, folder.role.depth) for folder in folders}
+        names = dict(zip(located, photo_names([(places[each], path) for each, path in located.values()]), strict=True))
     samples = [
         Sample(
-            name, located[stated][1] if stated in located else None, "COCO", outlines=entries[stated], label_file=path
+            name, located[key][1] if key in located else None, file.kind, outlines=entries[key], label_file=file.path
         )
-        for stated, name in names.items()
+        for key, name in sorted(names.items(), key=lambda item: item[1])
     ]
-    # The folders of all the photos must agree on a split, and the file's own path has the last word.
-    folders = list(dict.fromkeys(folder for folder, _ in located.values()))
-    photo_splits = {places.of(folder).split for folder in folders}
-    split = words.split_of(*parts) or (photo_splits.pop() if len(photo_splits) == 1 else None)
-    holds_val = split is None and any(words.splits_in(part) == {"train", "val"} for part in parts)
-    samples.sort(key=lambda sample: sample.name)
-    found = ImageSet(
-        "", split, "COCO", path, samples, dict(file.categories), problems, list(file.notes), holds_val=holds_val
-    )
-    return Found(found, parts[:-1], parts[-1], places.doubt_in(parts[:-1]) if not words.split_of(parts[-1]) else None)
+
+    # The file's own path gives the split, or else the folders of its photos, if they all agree.
+    own_names = (*file.parts, file.path.stem)
+    split_names = own_names
+    if not words.split_of(*own_names) and len({finder.split_of(folder) for folder in folders}) == 1:
+        folder = min(folders, key=lambda folder: folder.parts)
+        split_names = finder.names.place(folder.parts, folder.role.depth).parts
+    evidence = (f"a {file.kind} file that names {counted(len(entries), 'photo')}", *split_evidence(*split_names))
+    split = words.split_of(*split_names)
+    images = ImageSet("", split, file.kind, file.path, tuple(samples), labels.categories, evidence)
+    images = replace(images, problems=tuple(problems), notes=tuple(notes))
+    doubt = None if words.split_of(file.path.stem) else finder.names.doubt_in(file.parts)
+    return Draft(images, file.parts, file.path.stem, doubt, split is None and words.is_trainval(*own_names))
+
+
+def without_parent_classes(files: Sequence[LabelFile]) -> list[LabelFile]:
+    """A category that only heads the others, as Roboflow's first does, is no class unless some file uses it."""
+    outlines = (entry for file in files for entry in file.entries.values())
+    in_use = set(map(class_key, {each.category for entry in outlines for each in entry.annotations}))
+    trimmed = []
+    for file in files:
+        unused = {name for name in file.parents if class_key(name) not in in_use}
+        classes = {name: number for name, number in file.categories.items() if name not in unused}
+        trimmed.append(file._replace(categories=classes or file.categories))
+    return trimmed
 
 
 def _stated_names(file_names: list[str]) -> dict[str, str]:
@@ -66,63 +178,3 @@ def _stated_names(file_names: list[str]) -> dict[str, str]:
         name: PurePosixPath(*parts[shared:]).with_suffix("").as_posix()
         for name, parts in zip(file_names, paths, strict=True)
     }
-
-
-def locate_photos(
-    file_names: Sequence[str], near: Parts, index: PhotoIndex, places: Places
-) -> dict[str, tuple[Folder, Path]]:
-    """Only the dataset's own folders are candidates, so a file name cannot lead out of it."""
-    groups = defaultdict(list)
-    for file_name in file_names:
-        groups[PurePosixPath(file_name).parent].append(file_name)
-    split = words.split_of(*near)
-
-    located: dict[str, tuple[Folder, Path]] = {}
-    for stated, group in groups.items():
-        stems = [PurePosixPath(name).stem for name in group]
-        held = {}
-        for folder in index.holding(stems, (*near[:-1], *stated.parts)):
-            photos = _photos_in(folder, group)
-            if photos and not (folder.role in (*MASK_ROLES, "unused") and folder.looks_like_masks):
-                held[folder] = photos
-
-        def standing(folder: Folder, stated: Parts = stated.parts) -> tuple[int, ...]:
-            return (
-                shared_start(folder.path.parts[::-1], stated[::-1]),
-                shared_start(folder.parts, near),
-                places.of(folder).split == split,
-            )
-
-        ranks = {
-            folder: (
-                split is None or places.of(folder).split in (None, split),
-                folder.role in ("images", None),
-                2 * len(photos) >= len(group),
-                *standing(folder),
-                len(photos),
-            )
-            for folder, photos in held.items()
-        }
-        # Further folders count only on an equal footing and with other names, or val/1.jpg would replace a lost 1.jpg.
-        best = max(ranks, key=ranks.__getitem__, default=None)
-        for folder in sorted(ranks, key=ranks.__getitem__, reverse=True):
-            if (
-                best
-                and standing(folder) == standing(best)
-                and ranks[folder][0] == ranks[best][0]
-                and located.keys().isdisjoint(held[folder])
-            ):
-                located.update({name: (folder, path) for name, path in held[folder].items()})
-    return located
-
-
-def _photos_in(folder: Folder, file_names: list[str]) -> dict[str, Path]:
-    photos = {}
-    for file_name in file_names:
-        stated = PurePosixPath(file_name)
-        for path in folder.files.get(stated.stem, ()):
-            if plain_name(path.name) == stated.name or (
-                file_name not in photos and path.suffix.lower() == stated.suffix.lower()
-            ):
-                photos[file_name] = path
-    return photos

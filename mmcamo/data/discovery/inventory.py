@@ -1,39 +1,83 @@
-"""Sort every file of a dataset by what it is, and keep the reason for each that will not be used."""
+"""Sort a listing by what its files are. No picture is opened."""
 
+import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mmcamo.data.discovery import words
-from mmcamo.data.discovery.splits import Folder, Parts, Tree, absolute, read_roles
-from mmcamo.data.fingerprints import file_version
-from mmcamo.data.formats import coco, labelme, others, yolo
+from mmcamo.data.formats import coco, labelme, megadetector, others, yolo
 from mmcamo.data.images.photos import plain_name
-from mmcamo.data.listing import is_hidden, is_picture, walk
+from mmcamo.data.listing import absolute, is_hidden, is_picture
 from mmcamo.support.errors import UserError
+from mmcamo.support.files import file_version
 from mmcamo.support.outputs import Records
+
+Parts = tuple[str, ...]
+Listing = Callable[[Path], Iterable[Path]]  # gives every file below a folder, in any order
+Holds = Literal["pictures", "LabelMe", "YOLO"]
 
 # Each reason reads on from "3 files are not used: ".
 HIDDEN = "hidden or system files"
 OTHER = "neither photos nor labels"
+UNNAMED = "outside the places that were named"
 OUTPUTS = "mmcamo's own outputs, which nobody has changed"
 PREDICTED = "COCO files with scores, which are predictions (--labels takes one as labels)"
 NON_CAMOUFLAGED = "COD10K-NonCAM images, left out as in the papers (--non-camouflaged adds them)"
-YOLO_BOXES = "YOLO boxes"
+_DETECTIONS = "MegaDetector JSON"
 
 
-@dataclass
+class Tree(NamedTuple):
+    """A place to search: the dataset's root, or a folder or file that the user named."""
+
+    path: Path
+    prefix: Parts = ()  # the folder names that it stands for, as ("images",) for --images
+    photos: bool = True  # whether to take photos from it
+    labels: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """The files of one kind that lie directly in one folder."""
+
+    tree: Tree
+    path: Path
+    holds: Holds
+    files: Mapping[str, Sequence[Path]]  # by stem; more than one file for a stem is a problem
+
+    @cached_property
+    def parts(self) -> Parts:
+        return (*self.tree.prefix, *self.path.parts[len(self.tree.path.parts) :])
+
+    @cached_property
+    def role(self) -> words.Role:
+        return words.role_in(self.parts)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for paths in self.files.values() for path in paths]
+
+
+class PhotoList(NamedTuple):
+    """A file that names its photos."""
+
+    path: Path
+    kind: Literal["COCO", "MegaDetector"]
+    parts: Parts  # the folders that lead to it
+
+
+@dataclass(frozen=True)
 class Inventory:
     folders: list[Folder] = field(default_factory=list)
-    coco_files: dict[Path, Parts] = field(default_factory=dict)  # with the names that lead to each, its stem last
+    photo_lists: list[PhotoList] = field(default_factory=list)
+    split_files: list[Path] = field(default_factory=list)  # YAML files, and train.txt and the like
     unread: dict[Path, str] = field(default_factory=dict)  # labels in a format that we only recognise
     broken: dict[Path, UserError] = field(default_factory=dict)  # JSON files that do not parse
-    reasons: dict[Path, str] = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
+    reasons: dict[Path, str] = field(default_factory=dict)  # for the files that are in no folder above
 
 
 def is_non_camouflaged(name: str) -> bool:
@@ -41,93 +85,97 @@ def is_non_camouflaged(name: str) -> bool:
 
 
 def take_inventory(
-    trees: Sequence[Tree], non_camouflaged: bool, elsewhere: Collection[Path] = (), boxes: bool = False
+    trees: Sequence[Tree], listing: Listing, elsewhere: Collection[Path], non_camouflaged: bool, boxes: bool
 ) -> Inventory:
-    """No picture is opened. Files below `elsewhere`, or below another of the trees, are left to their own search.
-
-    With `boxes`, files of boxes and of detections count as labels.
-    """
+    """Files in `elsewhere`, or in another of the trees, are left to their own search. `boxes` count as labels."""
     inventory = Inventory()
-    starts = {absolute(tree.path) for tree in trees} | {absolute(path) for path in elsewhere}
+    starts = {absolute(path) for path in (*elsewhere, *(tree.path for tree in trees))}
     for tree in trees:
         if tree.path.is_file():  # named on purpose, so it is read whoever wrote it
-            inventory.files.append(tree.path)
-            inventory.coco_files[tree.path] = (*tree.prefix, tree.path.stem)
+            _add_json(inventory, tree.path, _DETECTIONS if _is_detections(tree.path) else "COCO", tree.prefix, boxes)
             continue
         by_folder = defaultdict(list)
-        for path in walk(tree.path):
+        for path in sorted(listing(tree.path), key=os.fspath):
             by_folder[path.parent].append(path)
-        records, depth = Records(tree.path), len(absolute(tree.path).parts)
+        records, home = Records(tree.path), absolute(tree.path)
+        inner = [start for start in starts if start != home and start.is_relative_to(home)]
         for parent, paths in by_folder.items():
-            whole = absolute(parent)
-            if any(each in starts for each in (whole, *whole.parents) if len(each.parts) > depth):
+            if inner and any(absolute(parent).is_relative_to(start) for start in inner):
                 continue
-            paths = [path for path in paths if path.suffix.lower() != ".json" or whole / path.name not in starts]
-            inventory.files += paths
+            wanted = []
             for path in paths:
                 if is_hidden(path):
                     inventory.reasons[path] = HIDDEN
-                elif records.is_ours(path):
+                elif records.is_ours(path) and not (boxes and _is_detections(path)):
                     inventory.reasons[path] = OUTPUTS
                 elif is_non_camouflaged(path.name) and not non_camouflaged:
                     inventory.reasons[path] = NON_CAMOUFLAGED
-            _sort_folder(inventory, tree, parent, [path for path in paths if path not in inventory.reasons], boxes)
-    read_roles(inventory.folders)
+                elif not inner or absolute(path) not in inner:
+                    wanted.append(path)
+            _add_folder(inventory, tree, parent, wanted, boxes)
     return inventory
 
 
-def _sort_folder(inventory: Inventory, tree: Tree, parent: Path, paths: list[Path], boxes: bool) -> None:
-    folders: dict[str, Folder] = {}
-
-    def add(holds: Literal["pictures", "LabelMe", "YOLO"], path: Path) -> None:
-        if holds not in folders:
-            folders[holds] = Folder(tree, parent, holds)
-        folders[holds].files[plain_name(path.stem)].append(path)
-
+def _add_folder(inventory: Inventory, tree: Tree, parent: Path, paths: list[Path], boxes: bool) -> None:
+    parts = (*tree.prefix, *parent.parts[len(tree.path.parts) :])
+    held: dict[Holds, list[Path]] = {"pictures": [], "LabelMe": [], "YOLO": []}
     texts, broken = [], {}
     for path in paths:
         suffix = path.suffix.lower()
-        if is_picture(path):
-            add("pictures", path)
+        if is_picture(path) and (tree.photos or tree.labels):
+            held["pictures"].append(path)
+            continue
+        inventory.reasons[path] = OTHER if tree.photos or tree.labels else UNNAMED
+        if not path.is_file():
+            continue
+        if suffix in (".yaml", ".yml") or (words.is_split_list(path.name) and yolo.first_row(path) == []):
+            inventory.split_files.append(path)
         elif not tree.labels:
-            inventory.reasons[path] = OTHER
-        elif suffix == ".txt" and path.name not in yolo.CLASS_LISTS and path.is_file():
+            continue
+        elif suffix == ".txt" and path.name not in yolo.CLASS_LISTS:
             texts.append(path)
+        elif suffix in (".xml", ".csv") and (name := others.text_format(path)):
+            inventory.unread[path] = name
         elif suffix == ".json":
             try:
-                name = _json_format(*file_version(path))
+                if (name := _json_format(*file_version(path))) == "LabelMe":
+                    held["LabelMe"].append(path)
+                else:
+                    _add_json(inventory, path, name, parts, boxes)
             except UserError as error:
                 broken[path] = error
-                continue
-            if name == "LabelMe":
-                add("LabelMe", path)
-            elif name == "COCO" or (boxes and name in (PREDICTED, "MegaDetector JSON")):
-                inventory.coco_files[path] = (*tree.prefix, *parent.parts[len(tree.path.parts) :], path.stem)
-            elif name in others.EXPORTS:
-                inventory.unread[path] = name
-            else:
-                inventory.reasons[path] = name or OTHER
-        elif suffix in (".xml", ".csv") and path.is_file() and (name := others.text_format(path)):
-            inventory.unread[path] = name
-        else:
-            inventory.reasons[path] = OTHER
 
-    for path, fault in broken.items():
-        if "LabelMe" in folders:  # its photo must not pass for unlabelled
-            add("LabelMe", path)
-        else:
-            inventory.broken[path] = fault
-    text_format = _text_format(texts, (*tree.prefix, *parent.parts[len(tree.path.parts) :]))
-    for path in texts:
-        if text_format == "YOLO" or (boxes and text_format == YOLO_BOXES):
-            add("YOLO", path)
-        elif text_format == YOLO_BOXES:
-            inventory.unread[path] = YOLO_BOXES
-        else:
-            inventory.reasons[path] = OTHER
-    for folder in folders.values():
-        folder.files = dict(folder.files)
-    inventory.folders += folders.values()
+    if held["LabelMe"]:  # the photo of a damaged file must not pass for unlabelled
+        held["LabelMe"] += broken
+    else:
+        inventory.broken.update(broken)
+    text_format = _text_format(texts, parts) if texts else None
+    if text_format == "YOLO" or (text_format and boxes):
+        held["YOLO"] = texts
+    elif text_format:
+        inventory.unread.update(dict.fromkeys(texts, text_format))
+    inventory.folders.extend(Folder(tree, parent, holds, by_stem(files)) for holds, files in held.items() if files)
+
+
+def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
+    files = defaultdict(list)
+    for path in paths:
+        files[plain_name(path.stem)].append(path)
+    return dict(files)
+
+
+def _add_json(inventory: Inventory, path: Path, name: str | None, parts: Parts, boxes: bool) -> None:
+    inventory.reasons[path] = PREDICTED if name == PREDICTED else OTHER
+    if name == "COCO" or (boxes and name == PREDICTED):
+        inventory.photo_lists.append(PhotoList(path, "COCO", parts))
+    elif boxes and name == _DETECTIONS:
+        inventory.photo_lists.append(PhotoList(path, "MegaDetector", parts))
+    elif name in others.EXPORTS:
+        inventory.unread[path] = name
+
+
+def _is_detections(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and _json_format(*file_version(path)) == _DETECTIONS
 
 
 @lru_cache(maxsize=1 << 17)
@@ -135,6 +183,8 @@ def _json_format(path: Path, *version: int) -> str | None:
     content = coco.read_json(path)
     if labelme.is_labelme(content):
         return "LabelMe"
+    if megadetector.is_megadetector(content):
+        return _DETECTIONS
     if name := others.json_format(content):
         return name
     if coco.is_coco(content):
@@ -149,4 +199,4 @@ def _text_format(paths: list[Path], parts: Parts) -> str | None:
         return "YOLO" if "masks" in map(words.role_of, parts) else None
     if not any(first_rows):
         return None
-    return YOLO_BOXES if all(len(row) <= 6 for row in first_rows) else "YOLO"
+    return "YOLO boxes" if all(len(row) <= 6 for row in first_rows) else "YOLO"

@@ -1,137 +1,177 @@
 """Make sets of the folders that have a label file for each photo: mask pictures, LabelMe and YOLO."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mmcamo.data.discovery import words
-from mmcamo.data.discovery.file_names import doubled_names
-from mmcamo.data.discovery.inventory import OUTPUTS, Inventory
-from mmcamo.data.discovery.naming import Found, names_below_root
-from mmcamo.data.discovery.pairs import Pair
-from mmcamo.data.discovery.splits import MASK_ROLES, Folder, Parts, Places, absolute
+from mmcamo.data.discovery.file_names import doubled_names, label_spellings, photo_spellings
+from mmcamo.data.discovery.inventory import OUTPUTS, Folder, Inventory, Parts
+from mmcamo.data.discovery.naming import Draft, photo_names, split_evidence
+from mmcamo.data.discovery.pairs import BESIDE, SAME_PATH, Pair, Pairing, kind_of
+from mmcamo.data.discovery.splits import FolderNames, Place
 from mmcamo.data.formats import labelme, yolo
 from mmcamo.data.formats.outlines import Outlines
 from mmcamo.data.listing import common_start, shared_start
-from mmcamo.data.sets import ImageSet, Kind, Sample, Split, benchmark_named, summed_up
+from mmcamo.data.sets import ImageSet, Kind, Sample, benchmark_named, summed_up
 from mmcamo.support.errors import UserError, counted
 
-_Entry = tuple[Folder, Path, Path | None]  # a photo's folder, the photo and its label
+_Entry = tuple[Place, Path | None, Path | None]  # a photo's place, the photo and its label
 
 
-def paired_sets(pairs: Sequence[Pair], inventory: Inventory, places: Places, root: Path) -> list[Found]:
-    for pair in pairs:
-        _find_tops(pair, places)
-    groups = defaultdict(list)
-    for pair in pairs:
-        photos, labels = places.of(pair.photos), places.of(pair.labels)
-        dividing = tuple(part for part in photos.parts if words.splits_in(part) or words.is_benchmark(part))
-        groups[pair.kind, labels.path, dividing].append(pair)
+def with_labelme_photos(folders: Sequence[Folder]) -> list[Folder]:
+    """A LabelMe file whose own name fits no photo goes by the photo that it names, or else by the one that it holds."""
+    labelme_folders = [folder for folder in folders if folder.holds == "LabelMe"]
+    stems = {stem for each in folders if labelme_folders and each.holds == "pictures" for stem in each.files}
+    spellings = {spelling for stem in stems for spelling in photo_spellings(stem)}
+    result = [folder for folder in folders if folder.holds != "LabelMe"]
+    for folder in labelme_folders:
+        files, holders = defaultdict[str, list[Path]](list), {}
+        for stem, paths in folder.files.items():
+            stated, holds_photo = stem, False
+            if spellings.isdisjoint(label_spellings(stem)):
+                with suppress(UserError):  # reported when the file is read
+                    stated, holds_photo = labelme.photo_of(paths[0])
+            files[stated if stated in stems else stem] += paths
+            if holds_photo and stated not in stems:
+                holders[stem] = paths
+        result.append(replace(folder, files=dict(files)))
+        if holders:
+            result.append(replace(folder, tree=folder.tree._replace(photos=True), holds="pictures", files=holders))
+    return result
 
-    # What is unpaired is judged over all sets, since two may share a folder, as CAMO's splits share their masks.
-    paired: dict[Kind, set[Path]] = defaultdict(set)
-    for pair in pairs:
-        for stem, paths in pair.matched.items():
-            paired[pair.kind].update(paths, pair.photos.files[stem])
-    below = defaultdict(list)
-    for folder in inventory.folders:
-        below[places.of(folder).path].append(folder)
-    as_photos, as_labels = {pair.photos for pair in pairs}, {pair.labels for pair in pairs}
-    ours = {
-        (path.parent, path.stem)
-        for path, reason in inventory.reasons.items()
-        if reason == OUTPUTS and path.suffix == ".txt"
-    }
 
-    found = []
-    for (kind, source, _), group in groups.items():
-        photo_tops = dict.fromkeys(places.of(pair.photos).path for pair in group)
-        photo_folders = [
-            each for top in photo_tops for each in below[top] if each.holds == "pictures" and each not in as_labels
-        ]
-        label_folders = [
-            each for each in below[source] if each.holds == group[0].labels.holds and each not in as_photos
-        ]
-        photo_folders = [each for each in photo_folders if each in as_photos or each.role not in MASK_ROLES]
-        unlabelled = [(each, path) for each in photo_folders for path in each.paths if path not in paired[kind]]
-        spare = [path for each in label_folders for path in each.paths if path not in paired[kind]]
-        spare = [path for path in spare if kind != "YOLO" or yolo.first_row(path) != []]
-        entries: list[_Entry] = [
-            (pair.photos, pair.photos.files[stem][0], paths[0])
-            for pair in group
-            for stem, paths in pair.matched.items()
-        ]
-        problems = doubled_names(
-            files
-            for pair in group
-            for stem, paths in pair.matched.items()
-            for files in (pair.photos.files[stem], paths)
-        )
-        parts = _parts_of(group, places)
-        if problem := _missing_labels(
-            entries, [path for _, path in unlabelled], spare, source, (root.resolve().name, *parts)
-        ):
+def paired_sets(pairing: Pairing, names: FolderNames, inventory: Inventory, root: Path, boxes: bool) -> list[Draft]:
+    drafts = []
+    for kind in dict.fromkeys(pair.kind for pair in pairing.pairs):
+        maker = _SetMaker(kind, pairing, names, inventory, boxes)
+        groups = defaultdict(list)
+        for pair in maker.pairs:
+            photos = maker.places[pair.photos].parts
+            dividing = tuple(part for part in photos if words.splits_in(part) or words.is_benchmark(part))
+            groups[maker.places[pair.labels].parts, dividing].append(pair)
+        drafts += [maker.draft(group, root.name) for group in groups.values()]
+    return drafts
+
+
+class _SetMaker:
+    """Makes the sets of one kind. They may share a folder, as CAMO's splits share their masks."""
+
+    def __init__(self, kind: Kind, pairing: Pairing, names: FolderNames, inventory: Inventory, boxes: bool) -> None:
+        self.kind, self.names, self.boxes = kind, names, boxes
+        self.pairs = [pair for pair in pairing.pairs if pair.kind == kind]
+        labels = [folder for folder in pairing.labels if folder.holds == self.pairs[0].labels.holds]
+        self.tops = {folder: folder.role.depth for folder in (*pairing.photos, *labels)}
+        for pair in self.pairs:
+            self.tops.update(_tops(pair, names))
+        self.places = {folder: names.place(folder.parts, top) for folder, top in self.tops.items()}
+
+        paired = {path for pair in pairing.pairs for paths in pair.matched.values() for path in paths}
+        paired.update(path for pair in self.pairs for stem in pair.matched for path in pair.photos.files[stem])
+        self.unlabelled: dict[Parts, list[tuple[Folder, Path]]] = defaultdict(list)
+        for folder in pairing.photos:
+            self.unlabelled[self.places[folder].parts] += [
+                (folder, path) for path in folder.paths if path not in paired
+            ]
+        self.spare: dict[Parts, list[Path]] = defaultdict(list)
+        for folder in labels:
+            spare = [path for path in folder.paths if path not in paired]
+            self.spare[self.places[folder].parts] += [path for path in spare if kind != "YOLO" or _is_yolo(path)]
+
+        # Ultralytics takes a missing file for a negative. A tool that writes empty files leaves none out, though.
+        texts = [path for folder in labels for path in folder.paths] if kind == "YOLO" else []
+        self.missing_is_negative = bool(texts) and not boxes and all(yolo.first_row(path) is not None for path in texts)
+        self.predicted = {path for path, reason in inventory.reasons.items() if reason == OUTPUTS}
+
+    def draft(self, group: list[Pair], root_name: str) -> Draft:
+        photos, labels = self.places[group[0].photos], self.places[group[0].labels]
+        source = Path(*common_start([pair.labels.path.parts for pair in group]))
+        files = [(pair, pair.photos.files[stem], paths) for pair in group for stem, paths in pair.matched.items()]
+        entries: list[_Entry] = [(self.places[pair.photos], photo[0], label[0]) for pair, photo, label in files]
+        problems, notes = doubled_names(paths for _, *both in files for paths in both), []
+
+        tops = dict.fromkeys(self.places[pair.photos].parts for pair in group)
+        unlabelled = [each for top in tops for each in self.unlabelled[top]]
+        parts = common_start([self._naming_parts(pair) for pair in group])
+        bare = [path for _, path in unlabelled]
+        if problem := _missing_labels(len(entries), bare, self.spare[labels.parts], source, (root_name, *parts)):
             problems.append(problem)
-        elif kind == "YOLO":
-            # A missing file is a negative. One that is only our own prediction is not.
+        elif unlabelled and self.missing_is_negative:
             homes = {pair.photos: pair.labels.path for pair in group}
-            entries += [(each, path, None) for each, path in unlabelled if (homes.get(each), path.stem) not in ours]
-            paired[kind].update(path for _, path in unlabelled)
+            negatives = [
+                (self.places[folder], path, None)
+                for folder, path in unlabelled
+                if homes.get(folder, source) / f"{path.stem}.txt" not in self.predicted
+            ]
+            entries += negatives
+            for top in tops:  # so that no second set takes them too
+                self.unlabelled[top] = []
+            if negatives:
+                notes.append(f"{counted(len(negatives), 'photo')} with no file in {source}: taken as empty, as in YOLO")
+        elif unlabelled and self.kind == "YOLO" and not self.boxes:
+            notes.append(
+                f"{counted(len(bare), 'photo')} with no file in {source}: left out, since empty photos have empty "
+                "files here, so these files were probably lost"
+            )
 
-        photos, labels = places.of(group[0].photos), places.of(group[0].labels)
-        images = ImageSet("", photos.split or labels.split, kind, source, [], problems=problems)
-        images.holds_val = images.split is None and photos.holds_val
-        names = names_below_root([(folder, photo) for folder, photo, _ in entries], places)
-        _add_samples(
-            images,
-            [(name, photo, label) for name, (_, photo, label) in zip(names, entries, strict=True)],
-            group[0].labels,
+        split_names = photos.parts if words.split_of(*photos.parts) else labels.parts
+        rules = dict.fromkeys(pair.rule.evidence for pair in group)
+        evidence = (f"{self.kind}, paired with the photos by name: {'; '.join(rules)}", *split_evidence(*split_names))
+        images = ImageSet(
+            "", words.split_of(*split_names), self.kind, source, (), {}, evidence, tuple(problems), tuple(notes)
         )
-        found.append(Found(images, parts, doubt=photos.doubt))
-    return found
+        images = _with_samples(images, entries, group[0].labels, self.boxes)
+        trainval = images.split is None and words.is_trainval(*photos.parts)
+        return Draft(images, parts, doubt=self.names.doubt_in(photos.parts), trainval=trainval)
+
+    def _naming_parts(self, pair: Pair) -> Parts:
+        """The folders that name a set. `raw` beside `drawn` says nothing about it."""
+        parts, top = self.places[pair.photos].parts, self.tops[pair.photos]
+        if (
+            not top
+            or pair.rule in (BESIDE, SAME_PATH)
+            or words.splits_in(parts[top - 1])
+            or benchmark_named(parts[top - 1])
+        ):
+            return parts
+        return parts[: top - 1] + parts[top:]
 
 
-def _find_tops(pair: Pair, places: Places) -> None:
-    """Where no name marks a tree's top, the subfolders are those that photos and labels share: raw/reef, drawn/reef."""
+def _tops(pair: Pair, names: FolderNames) -> dict[Folder, int]:
+    """How many parts of each path lead to the set's folder. The names with which both paths end are subfolders."""
     photos, labels = pair.photos, pair.labels
-    shared = shared_start(photos.parts[::-1], labels.parts[::-1])
-    if photos.path == labels.path:
-        # Masks beside their photos make a set of each folder; the files of a labelling tool, one of them all.
-        if labels.holds == "pictures" or photos.role:
-            return
-        shared = 0
-        for part in reversed(photos.parts):
-            if words.splits_in(part) and part in places.dividing(photos.parts[: -shared - 1]):
-                break
-            shared += 1
-    for folder in (photos, labels):
-        sorted_only = folder is labels and folder.role in MASK_ROLES and not shared
-        if folder.role is None:
-            folder.top = len(folder.parts) - shared
-        elif not (pair.by_path or folder.certain or sorted_only):
-            folder.top = max(folder.top, len(folder.parts) - shared)
+    if pair.rule is not BESIDE:
+        shared = shared_start(photos.parts[::-1], labels.parts[::-1])
+        above_both = shared_start(photos.parts, labels.parts)  # as photos/ is above photos/raw and photos/drawn
+        return {
+            each: len(each.parts) - shared if shared or each.role.depth <= above_both else each.role.depth
+            for each in (photos, labels)
+        }
+    # Masks beside their photos make a set of each folder. The files of a labelling tool make one of each split.
+    top = photos.role.depth
+    if labels.holds != "pictures" and not photos.role.name:
+        splits = [
+            at for at, part in enumerate(photos.parts) if words.splits_in(part) and names.divides(photos.parts, at)
+        ]
+        top = max(splits, default=-1) + 1
+    return {photos: top, labels: top}
 
 
-def _parts_of(group: list[Pair], places: Places) -> Parts:
-    """The folders that name a set. Those of `raw` beside `drawn` say nothing about it."""
-    paths = []
-    for pair in group:
-        parts = list(places.of(pair.photos).parts)
-        top = parts[pair.photos.top - 1] if pair.photos.top else ""
-        if top and not pair.by_path and not (words.splits_in(top) or benchmark_named(top)):
-            del parts[pair.photos.top - 1]
-        paths.append(parts)
-    return common_start(paths)
+def _is_yolo(path: Path) -> bool:
+    """Not a README.txt among the labels."""
+    return yolo.first_row(path) != []
 
 
 def _missing_labels(
-    entries: list[_Entry], unlabelled: list[Path], spare: list[Path], source: Path, names: Parts
+    labelled: int, unlabelled: list[Path], spare: list[Path], source: Path, names: Parts
 ) -> UserError | None:
     """Photos without labels are ordinary, but not in a benchmark or beside labels without photos."""
     if not unlabelled:
         return None
     lack = (
-        f"{len(unlabelled)} of {len(entries) + len(unlabelled)} images have no mask or label in {source}, "
+        f"{len(unlabelled)} of {labelled + len(unlabelled)} images have no mask or label in {source}, "
         f"the first being {unlabelled[0]}"
     )
     items = [str(path) for path in (*unlabelled, *spare)]
@@ -143,75 +183,66 @@ def _missing_labels(
     return None
 
 
-def sets_without_photos(folders: Sequence[Folder], places: Places) -> list[Found]:
+def sets_without_photos(folders: Iterable[Folder], pairs: Sequence[Pair], names: FolderNames) -> list[Draft]:
     """Scoring needs no photos, so a folder of masks or of LabelMe files is a set by itself."""
+    in_use = {
+        names.place(folder.parts, top).parts
+        for pair in pairs
+        for folder, paired_top in _tops(pair, names).items()
+        for top in (paired_top, folder.role.depth)
+    }
     groups = defaultdict(list)
     for folder in folders:
-        groups[places.of(folder).path, folder.holds].append(folder)
-    found = []
-    for (source, holds), group in groups.items():
-        kind: Kind = (
-            "LabelMe" if holds == "LabelMe" else "instance masks" if group[0].role == "instance masks" else "masks"
+        is_only_folder = folder.role.name is None and not pairs and not folder.tree.prefix
+        is_masks = folder.holds == "pictures" and (folder.role.name in words.MASK_ROLES or is_only_folder)
+        place = names.place(folder.parts, folder.role.depth)
+        if folder.tree.labels and (is_masks or folder.holds == "LabelMe") and place.parts not in in_use:
+            groups[place.parts, kind_of(folder)].append((place, folder))
+    drafts = []
+    for (parts, kind), group in groups.items():
+        source = Path(*common_start([folder.path.parts for _, folder in group]))
+        problems = tuple(doubled_names(paths for _, folder in group for paths in folder.files.values()))
+        evidence = (f"{kind} without photos", *split_evidence(*parts))
+        images = ImageSet("", words.split_of(*parts), kind, source, (), {}, evidence, problems)
+        entries = [(place, None, paths[0]) for place, folder in group for paths in folder.files.values()]
+        drafts.append(
+            Draft(_with_samples(images, entries, group[0][1], False), parts, trainval=words.is_trainval(*parts))
         )
-        place = places.of(group[0])
-        problems = doubled_names(paths for folder in group for paths in folder.files.values())
-        images = ImageSet("", place.split, kind, source, [], problems=problems, holds_val=place.holds_val)
-        labels = [(folder, paths[0]) for folder in group for paths in folder.files.values()]
-        names = names_below_root(labels, places)
-        _add_samples(images, [(name, None, path) for name, (_, path) in zip(names, labels, strict=True)], group[0])
-        found.append(Found(images, place.parts))
-    return found
+    return drafts
 
 
-def _add_samples(images: ImageSet, entries: Collection[tuple[str, Path | None, Path | None]], labels: Folder) -> None:
-    """Each entry is a name, a photo and its label."""
+def _with_samples(images: ImageSet, entries: Sequence[_Entry], labels: Folder, boxes: bool) -> ImageSet:
+    names = photo_names([(place, photo or label or Path()) for place, photo, label in entries])
+    named = sorted(zip(names, entries, strict=True), key=lambda each: each[0])
+    if labels.holds == "pictures":
+        samples = [Sample(name, photo, images.kind, label) for name, (_, photo, label) in named]
+        return replace(images, samples=tuple(samples), categories={"object": 1})
+
     description = yolo.description_for(labels.path, labels.tree.path) if images.kind == "YOLO" else None
-    errors, dropped = [], 0
-    for name, photo, label in sorted(entries, key=lambda entry: entry[0]):
-        if labels.holds == "pictures":
-            images.samples.append(Sample(name, photo, images.kind, label))
-            continue
+    samples, errors = [], []
+    for name, (_, photo, label) in named:
         try:
             if label is None:
                 outlines = Outlines(name, None)
-            elif images.kind == "YOLO":
-                outlines = yolo.read_yolo(label, description)
             else:
-                outlines, without_area = labelme.read_labelme(label)
-                dropped += without_area
-            images.samples.append(Sample(name, photo, images.kind, outlines=outlines, label_file=label))
+                is_yolo = images.kind == "YOLO"
+                outlines = yolo.read_yolo(label, description, boxes) if is_yolo else labelme.read_labelme(label)
+            samples.append(Sample(name, photo, images.kind, outlines=outlines, label_file=label))
         except UserError as error:
             errors.append(error)
-    if errors:
-        images.problems.append(summed_up(errors))
-    if dropped:
-        images.notes.append(f"{counted(dropped, 'LabelMe shape')} in {images.source} without an area: dropped")
-    if images.names_classes:
-        images.categories = _categories(images, description)
-    if description:
-        images.described_by = description.path
-        photos = [photo for _, photo, _ in entries if photo]
-        images.split = images.split or (_split_in(description, photos[0].parent) if photos else None)
 
-
-def _categories(images: ImageSet, description: yolo.Description | None) -> dict[str, int | str]:
+    in_use = sorted({each.category for sample in samples for each in sample.annotations if not each.void})
+    categories: dict[str, int | str]
     if description and description.names:
-        return {name: number for number, name in description.names.items()}
-    outlines = [sample.outlines for sample in images.samples if sample.outlines]
-    names = {each.category for entry in outlines for each in entry.annotations if not each.void}
-    if images.kind == "YOLO":
-        return {name: int(name) for name in sorted(names, key=int)}
-    return {name: number for number, name in enumerate(sorted(names), 1)}
-
-
-def _split_in(description: yolo.Description, photos: Path) -> Split | None:
-    """The one split under which a data.yaml lists this folder. Its paths start from wherever it was written."""
-    ends = {absolute(photos), *absolute(photos).parents}
-    home = absolute(description.path.parent)
-    splits: list[Split] = [
-        split
-        for split in ("train", "val", "test")
-        for place in description.folders.get(split, ())
-        if home / place in ends or home / place.removeprefix("../") in ends
-    ]
-    return splits[0] if len(set(splits)) == 1 else None
+        categories = {name: number for number, name in description.names.items()}
+    elif images.kind == "YOLO":
+        categories = {name: int(name) for name in sorted(in_use, key=int)}
+    else:
+        categories = {name: number for number, name in enumerate(in_use, 1)}
+    return replace(
+        images,
+        samples=tuple(samples),
+        categories=categories,
+        problems=(*images.problems, summed_up(errors)) if errors else images.problems,
+        described_by=(description.path,) if description else (),
+    )

@@ -1,6 +1,5 @@
-"""Name sets and their photos. A photo's name is its path below its set's root."""
+"""Name sets and their photos. A photo's name is its path below its set's folder."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,84 +7,109 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmcamo.data.discovery import words
-from mmcamo.data.discovery.splits import Folder, Parts, Places
+from mmcamo.data.discovery.inventory import Parts
+from mmcamo.data.discovery.splits import Place
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import common_start
 from mmcamo.data.sequences import is_sequence, with_sequences
-from mmcamo.data.sets import ImageSet, Sample, benchmark_named
+from mmcamo.data.sets import ImageSet, benchmark_named
+
+_MOST_SETS_OF_ONE = 10  # more sets of one photo each, side by side, are one set with a folder for each photo
 
 
-class Found(NamedTuple):
-    """A set before it has its name."""
+class Draft(NamedTuple):
+    """A set as a recogniser gives it, before it has its name."""
 
     images: ImageSet
     parts: Parts  # the folders that lead to it
-    stem: str = ""  # of its COCO file
+    stem: str = ""  # of its COCO file, or of the list that names its photos
     doubt: str | None = None  # a folder's name that may or may not mean its split
+    trainval: bool = False  # it is named so: the training set beside other sets, and unsplit alone
 
 
-def names_below_root(photos: Sequence[tuple[Folder, Path]], places: Places) -> list[str]:
-    """The set's root is the folder of its photos or, where they lie in several, the folder that holds those."""
-    place_of = {folder: places.of(folder) for folder in {folder for folder, _ in photos}}
-    shared = len(common_start([place.parts for place in place_of.values()]))
-    starts = {
-        folder: "".join(f"{part}/" for part in (*place.parts[shared:], *place.subfolder))
-        for folder, place in place_of.items()
-    }
-    names = [plain_name(starts[folder] + path.stem) for folder, path in photos]
+def split_evidence(*names: str) -> tuple[str, ...]:
+    name = next((name for name in reversed(names) if words.split_of(name)), None)
+    return (f'{words.split_of(name)} split, by the name "{name}"',) if name else ()
+
+
+def photo_names(photos: Sequence[tuple[Place, Path]]) -> list[str]:
+    """Where a set's photos lie in several folders, their names start at the folder that holds those."""
+    places = {place for place, _ in photos}
+    shared = len(common_start([place.parts for place in places]))
+    starts = {place: "".join(f"{part}/" for part in (*place.parts[shared:], *place.subfolder)) for place in places}
+    names = [plain_name(starts[place] + path.stem) for place, path in photos]
     counts = Counter(names)
     return [name if counts[name] == 1 else name + path.suffix for name, (_, path) in zip(names, photos, strict=True)]
 
 
-def named_sets(found: Sequence[Found], root: Path) -> list[Found]:
-    """Give each set its name. Sets side by side that are each one sequence become one set."""
-    siblings = defaultdict(list)
-    for each in found:
-        own = [index for index, part in enumerate(each.parts) if not words.is_generic(part)]
-        if own and not each.stem and not words.splits_in(each.parts[own[-1]]):
-            siblings[each.parts[: own[-1]], each.images.split, each.images.kind].append((each.parts[own[-1]], each))
+def named_sets(drafts: Sequence[Draft], root: Path) -> list[Draft]:
+    """Sets side by side become one if each is a sequence of frames, or a single photo."""
     root = root.resolve()
-    joined, members = [], set()
-    for (parts, *_), group in siblings.items():
-        if _are_sequences(group, root.name):
-            joined.append(_join(group, parts))
-            members |= {id(each.images) for _, each in group}
-    single = [each for each in found if id(each.images) not in members]
-    for each in single:
-        each.images.samples = with_sequences(each.images.samples, (root.name, *each.parts))
-    for each in (*single, *joined):
-        each.images.name = _set_name(root, each.parts, each.images.samples, each.stem)
-    return [*single, *joined]
+    siblings: dict[object, list[tuple[str, Draft]]] = defaultdict(list)
+    above: dict[object, Parts] = {}
+    for number, draft in enumerate(drafts):
+        own = [index for index, part in enumerate(draft.parts) if not words.is_generic(part)]
+        if own and not draft.stem and not words.splits_in(draft.parts[own[-1]]):
+            key = draft.parts[: own[-1]], draft.images.split, draft.images.kind
+            siblings[key].append((draft.parts[own[-1]], draft))
+            above[key] = key[0]
+        else:
+            siblings[number].append(("", draft))
+
+    named = []
+    for key, group in siblings.items():
+        distinct = len({folder for folder, _ in group}) == len(group) > 1
+        if distinct and len(group) > _MOST_SETS_OF_ONE and all(len(each.images.samples) == 1 for _, each in group):
+            named.append(_joined(group, above[key], as_sequences=False))
+        elif distinct and _are_sequences([draft for _, draft in group], root.name):
+            named.append(_joined(group, above[key], as_sequences=True))
+        else:
+            for _, draft in group:
+                samples = with_sequences(draft.images.samples, (root.name, *draft.parts))
+                named.append(draft._replace(images=replace(draft.images, samples=samples)))
+    return [draft._replace(images=_with_name(draft, root)) for draft in named]
 
 
-def _are_sequences(group: list[tuple[str, Found]], root_name: str) -> bool:
-    if len({name for name, _ in group}) < max(2, len(group)):
-        return False
-    some = [each for _, each in group[:: max(1, len(group) // 8)]]
+def _are_sequences(drafts: list[Draft], root_name: str) -> bool:
+    some = drafts[:: max(1, len(drafts) // 8)]
     flat = [each for each in some if not any("/" in sample.name for sample in each.images.samples)]
     return 2 * sum(is_sequence(each.images.samples, (root_name, *each.parts)) for each in flat) > len(some)
 
 
-def _join(group: list[tuple[str, Found]], parts: Parts) -> Found:
-    sets = [each.images for _, each in group]
+def _joined(group: list[tuple[str, Draft]], parts: Parts, as_sequences: bool) -> Draft:
+    sets = [draft.images for _, draft in group]
     samples = [
-        replace(sample, name=f"{plain_name(name)}/{sample.name}", sequence=plain_name(name))
-        for name, each in group
-        for sample in each.images.samples
+        replace(
+            sample, name=plain_name(f"{folder}/{sample.name}"), sequence=plain_name(folder) if as_sequences else None
+        )
+        for folder, draft in group
+        for sample in draft.images.samples
     ]
+    shared = common_start([each.source.parts for each in sets])  # none on two drives
     whole = replace(
         sets[0],
-        source=Path(os.path.commonpath([each.source for each in sets])),
-        samples=sorted(samples, key=lambda sample: sample.name),
+        source=Path(*shared) if shared or not sets[0].source.is_absolute() else sets[0].source,
+        samples=tuple(sorted(samples, key=lambda sample: sample.name)),
         categories={name: number for each in sets for name, number in each.categories.items()},
-        problems=[problem for each in sets for problem in each.problems],
-        notes=[note for each in sets for note in each.notes],
+        evidence=(*sets[0].evidence, f"one set, with a folder for each {'sequence' if as_sequences else 'photo'}"),
+        problems=tuple(problem for each in sets for problem in each.problems),
+        notes=tuple(note for each in sets for note in each.notes),
+        described_by=tuple(dict.fromkeys(path for each in sets for path in each.described_by)),
     )
-    return Found(whole, parts, doubt=group[0][1].doubt)
+    return group[0][1]._replace(images=whole, parts=parts)
 
 
-def _set_name(root: Path, parts: Parts, samples: list[Sample], stem: str) -> str:
-    if benchmark := benchmark_named(stem):
+def _with_name(draft: Draft, root: Path) -> ImageSet:
+    named = replace(draft.images, name=_set_name(draft, root))
+    benchmarks = {sample.benchmark or benchmark_named(named.name) for sample in named.samples}
+    if known := sorted(name for name in benchmarks if name):
+        return replace(named, evidence=(*named.evidence, f"part of the benchmark {' and '.join(known)}, by its names"))
+    return named
+
+
+def _set_name(draft: Draft, root: Path) -> str:
+    parts, samples = draft.parts, draft.images.samples
+    if benchmark := benchmark_named(draft.stem):
         return benchmark
     if exact := list(filter(words.is_benchmark, parts)):
         return exact[-1]
@@ -94,7 +118,7 @@ def _set_name(root: Path, parts: Parts, samples: list[Sample], stem: str) -> str
     # Ignoring case, unlike `Sample.benchmark`, whose names must match exactly to identify a photo.
     if samples and all(sample.name.upper().startswith("COD10K-") for sample in samples):
         return "COD10K"
-    split_names = [part for part in (*parts, stem) if words.split_of(part)]
+    split_names = [part for part in (*parts, draft.stem) if words.split_of(part)]
     split_names = split_names or [part for part in parts if words.splits_in(part)]
     if split_names and not benchmark_named(root.name):
         return split_names[-1]
@@ -102,10 +126,10 @@ def _set_name(root: Path, parts: Parts, samples: list[Sample], stem: str) -> str
     return root.parent.name if is_a_part else root.name
 
 
-def with_distinct_names(sets: list[ImageSet]) -> list[ImageSet]:
+def with_distinct_names(sets: Sequence[ImageSet]) -> list[ImageSet]:
     counts: Counter[str] = Counter()
     named = []
-    for found in sets:
-        counts[found.name] += 1
-        named.append(found if counts[found.name] == 1 else replace(found, name=f"{found.name}-{counts[found.name]}"))
-    return sorted(named, key=lambda found: found.name)
+    for each in sets:
+        counts[each.name] += 1
+        named.append(each if counts[each.name] == 1 else replace(each, name=f"{each.name}-{counts[each.name]}"))
+    return sorted(named, key=lambda each: each.name)

@@ -1,106 +1,90 @@
-"""Where two sets hold the same photos or the same classes, count them once."""
+"""One reading where two sets hold the same photos or the same classes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from mmcamo.data.fingerprints import file_hash
-from mmcamo.data.formats.coco import read_coco
+from mmcamo.data.discovery.naming import Draft
+from mmcamo.data.formats.outlines import special_class
 from mmcamo.data.sets import ImageSet, Sample, class_key
 from mmcamo.support.errors import UserError
 
 
-class Identities:
-    """Gives the copies of a photo one key. Only files of equal size are read."""
-
-    def __init__(self, sets: Sequence[ImageSet]) -> None:
-        paths = {sample.image for found in sets for sample in found.samples if sample.image and not sample.benchmark}
-        self._sizes = {path: path.stat().st_size for path in paths if len(sets) > 1 and path.is_file()}
-        self._counts = Counter(self._sizes.values())
-
-    def of(self, sample: Sample) -> object:
-        # The benchmarks' names are unique the world over, and survive the recompression in some copies.
-        if sample.benchmark:
-            return sample.name.rpartition("/")[2]
-        if sample.image is None:
-            return sample.mask or (sample.label_file, sample.name)
-        return file_hash(sample.image) if self._counts[self._sizes.get(sample.image, -1)] > 1 else sample.image
-
-
-def settle_rival_files(sets: list[ImageSet], notes: list[str]) -> list[ImageSet]:
-    """Drop a set that only sums up split ones, as trainval.json may. Other rival COCO files are a question."""
+def without_summaries(drafts: Sequence[Draft]) -> tuple[list[ImageSet], list[str]]:
+    """Drop a set that only sums up the splits, as all.json may. Beside other sets, "trainval" is for training."""
     in_splits: dict[str, set[object]] = defaultdict(set)
-    for found in sets:
-        if found.split:
-            in_splits[found.kind] |= _photos(found)
-    kept = []
-    for found in sets:
-        if found.split is None and found.samples and _photos(found) <= in_splits[found.kind]:
-            notes.append(f"{found.source} is not used: its images are in the sets of the splits")
+    for each in (draft.images for draft in drafts if draft.images.split):
+        in_splits[each.kind].update(sample.image or (each.source, sample.name) for sample in each.samples)
+    kept, notes = [], []
+    for draft in drafts:
+        each = draft.images
+        if each.split is None and each.samples and all(sample.image in in_splits[each.kind] for sample in each.samples):
+            notes.append(f"{each.source} is not used: its images are in the sets of the splits")
         else:
-            kept.append(found)
+            kept.append(draft)
+    if all(draft.trainval for draft in kept):
+        return [draft.images for draft in kept], notes
 
-    owners: dict[tuple[object, object], tuple[ImageSet, Sample]] = {}
-    for found in kept:
-        for sample in found.samples if found.kind == "COCO" else ():
-            rival, other = owners.setdefault((found.split, _photo(found, sample)), (found, sample))
-            if rival is not found and _drawn(other) != _drawn(sample):
-                problem = f"both {rival.source} and {found.source} label {sample.image or sample.name}, and they differ"
-                error = UserError(problem, "Name the right one with --labels, or move the other out of the dataset.")
-                rival.problems.insert(0, error)
-                found.problems.insert(0, error)
+    validation = {sample.image for each, *_ in kept if each.split == "val" for sample in each.samples} - {None}
+    sets = []
+    for draft in kept:
+        if draft.trainval:
+            samples = tuple(sample for sample in draft.images.samples if sample.image not in validation)
+            evidence = (*draft.images.evidence, "train split, since its name says train and val")
+            sets.append(replace(draft.images, split="train", samples=samples, evidence=evidence))
+        else:
+            sets.append(draft.images)
+    return sets, notes
+
+
+def with_rival_files_named(sets: Sequence[ImageSet]) -> list[ImageSet]:
+    """Two COCO files that label one photo differently are a problem of both."""
+    owners: dict[tuple[object, object], tuple[int, Sample]] = {}
+    problems: dict[int, UserError] = {}
+    for index, each in enumerate(sets):
+        for sample in each.samples if each.kind == "COCO" else ():
+            photo = sample.image or (each.source.parent, sample.name)
+            rival, other = owners.setdefault((each.split, photo), (index, sample))
+            if rival != index and _drawn(other) != _drawn(sample):
+                problems[rival] = problems[index] = UserError(
+                    f"both {sets[rival].source} and {each.source} label {sample.image or sample.name}, and they differ",
+                    "Name the right one with --labels, or move the other out of the dataset.",
+                )
                 break
-    return kept
-
-
-def _photo(found: ImageSet, sample: Sample) -> object:
-    return sample.image or (found.source.parent, sample.name)
-
-
-def _photos(found: ImageSet) -> set[object]:
-    return {sample.image or (found.source, sample.name) for sample in found.samples}
+    return [
+        replace(each, problems=(problems[index], *each.problems)) if index in problems else each
+        for index, each in enumerate(sets)
+    ]
 
 
 def _drawn(sample: Sample) -> list[object]:
-    assert sample.outlines is not None
-    return [(class_key(each.category), each.shape, each.crowd) for each in sample.outlines.annotations]
+    return [(class_key(each.category), each.shape, each.crowd) for each in sample.annotations]
 
 
-def unify_classes(sets: list[ImageSet]) -> None:
-    """One spelling for each class over all sets, and no class for a category that only heads the others."""
-    named = sorted((found for found in sets if found.names_classes), key=lambda found: found.split != "train")
-    in_use = {
-        class_key(each.category)
-        for found in named
-        for sample in found.samples
-        if sample.outlines
-        for each in sample.outlines.annotations
-    }
+def with_unified_classes(sets: Sequence[ImageSet]) -> list[ImageSet]:
+    """One spelling for each class over all sets: that of the training sets."""
     spellings: dict[str, str] = {}
-    for found in named:
-        parents = read_coco(Path(found.source)).parents if found.kind == "COCO" else set()
-        names = {name: spellings.setdefault(class_key(name), name) for name in found.categories}
-        classes = {
-            names[name]: number
-            for name, number in found.categories.items()
-            if name not in parents or class_key(name) in in_use
-        }
-        found.categories = classes or found.categories
-        if any(name != spelling for name, spelling in names.items()):
-            found.samples = [_respelled(sample, names) for sample in found.samples]
+    for each in sorted(sets, key=lambda each: each.split != "train"):
+        for name in each.categories if each.names_classes else ():
+            spellings.setdefault(class_key(name), name)
     # LabelMe gives no numbers, so all its sets share ours.
-    drawn = [found for found in named if found.kind == "LabelMe"]
-    numbers = {
-        name: number for number, name in enumerate(sorted({name for found in drawn for name in found.categories}), 1)
-    }
-    for found in drawn:
-        found.categories = {name: numbers[name] for name in sorted(found.categories)} or dict(numbers)
+    in_labelme = {spellings[class_key(name)] for each in sets if each.kind == "LabelMe" for name in each.categories}
+    numbers: dict[str, int | str] = {name: number for number, name in enumerate(sorted(in_labelme), 1)}
+
+    def unified(images: ImageSet) -> ImageSet:
+        names = {name: spellings[class_key(name)] for name in images.categories if not special_class(name)}
+        categories = {spelling: images.categories[name] for name, spelling in names.items()}
+        if images.kind == "LabelMe":
+            categories = {name: numbers[name] for name in sorted(categories)} or numbers
+        samples = images.samples
+        if any(name != spelling for name, spelling in names.items()):
+            samples = tuple(_respelled(sample, names) for sample in samples)
+        return replace(images, categories=categories, samples=samples)
+
+    return [unified(each) if each.names_classes else each for each in sets]
 
 
 def _respelled(sample: Sample, names: dict[str, str]) -> Sample:
-    assert sample.outlines is not None
-    annotations = tuple(
-        each._replace(category=names.get(each.category, each.category)) for each in sample.outlines.annotations
+    return sample.with_annotations(
+        each._replace(category=names.get(each.category, each.category)) for each in sample.annotations
     )
-    return replace(sample, outlines=sample.outlines._replace(annotations=annotations))

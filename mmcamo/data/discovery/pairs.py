@@ -1,237 +1,258 @@
-"""Find each folder of labels its photos. Names that pair are the evidence; paths rank the candidates."""
+"""Pair labels with photos by their names. The first rule of `RULES` under which a label fits a photo decides."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from mmcamo.data.discovery import words
-from mmcamo.data.discovery.file_names import Named, label_spellings, match_names, photo_spellings, split_one_folder
-from mmcamo.data.discovery.splits import MASK_ROLES, Folder
-from mmcamo.data.listing import shared_start
+from mmcamo.data.discovery.file_names import label_spellings, photo_spellings, photos_and_masks
+from mmcamo.data.discovery.inventory import Folder
+from mmcamo.data.formats.mask_facts import looks_like_mask
 from mmcamo.data.sets import Kind
 from mmcamo.support.errors import UserError
 
-_FEW = 32
-_SAY_WHICH = "Say which with --images and --labels, or move one of them out of the dataset."
+
+class Rule(NamedTuple):
+    evidence: str  # as `check` prints it
+    keys: Callable[[Folder], list[Hashable]]  # a folder of labels and one of photos must share one of these
+
+
+def _same_path(folder: Folder) -> list[Hashable]:
+    """As `train/images` and `train/masks`, or `images/val` and `annotations/validation`."""
+    role_at = folder.role.depth if folder.role.name else None
+    own = (words.own_words(part, depth == role_at) for depth, part in enumerate(folder.parts, 1))
+    return [(_splits(folder), tuple(sorted(filter(None, own))))]
+
+
+def _one_name_differs(folder: Folder) -> list[Hashable]:
+    """As `raw/fox` and `drawn/fox`."""
+    return [(folder.parts[:at], folder.parts[at + 1 :]) for at in range(len(folder.parts))]
+
+
+def _same_end(folder: Folder, count: int) -> list[Hashable]:
+    """As `original/fox/frames` and `new_gt/fox/groundtruth`."""
+    own = tuple(filter(None, (words.own_words(part, True) for part in folder.parts)))
+    return [end[-count:] for end in (folder.parts, own) if len(end) >= count]
+
+
+BESIDE = Rule("each lies beside its photo", lambda folder: [folder.path])
+SAME_PATH = Rule("the folders' paths are the same but for words such as images and masks", _same_path)
+NAME_ALONE = Rule("no other photo has that name", lambda folder: [()])
+RULES = (
+    BESIDE,
+    SAME_PATH,
+    Rule("the folders' paths differ in one name", _one_name_differs),
+    Rule("the folders' paths end in the same two names", lambda folder: _same_end(folder, 2)),
+    Rule("the folders' paths end in the same name", lambda folder: _same_end(folder, 1)),
+    NAME_ALONE,
+)
 
 
 class Pair(NamedTuple):
     photos: Folder
     labels: Folder
-    matched: Named  # the label files, by the photo's stem
-    by_path: bool  # whether their paths say that they belong together
-
-    @property
-    def kind(self) -> Kind:
-        if self.labels.holds != "pictures":
-            return self.labels.holds
-        return "instance masks" if self.labels.role == "instance masks" else "masks"
+    kind: Kind
+    matched: dict[str, list[Path]]  # the label files, by the photo's stem
+    rule: Rule
 
 
-class PhotoIndex:
-    """Finds the folders that may hold some photos, in time that does not grow with the number of folders."""
-
-    def __init__(self, folders: Sequence[Folder]) -> None:
-        self._by_name: dict[str, list[Folder]] = defaultdict(list)
-        self._by_word: dict[str, list[Folder]] = defaultdict(list)
-        for folder in folders:
-            for spelling in {spelling for name in folder.files for spelling in photo_spellings(name)}:
-                self._by_name[spelling].append(folder)
-            for word in {word for part in folder.parts for word in words.words_in(part)}:
-                self._by_word[word].append(folder)
-
-    def holding(self, names: Sequence[str], near: Sequence[str]) -> list[Folder]:
-        """Where many folders hold these names, as with frames, those that share the rarest word of `near`."""
-        groups = [self._by_name.get(spelling, []) for name in names for spelling in set(label_spellings(name))]
-        if any(len(group) > _FEW for group in groups):
-            shared = (self._by_word[word] for part in near for word in words.words_in(part) if word in self._by_word)
-            return min([*shared, max(groups, key=len)], key=len)
-        return list(dict.fromkeys(folder for group in groups for folder in group))
+class Pairing(NamedTuple):
+    pairs: list[Pair]
+    photos: list[Folder]  # with labels or without
+    labels: list[Folder]  # with photos or without
 
 
-def pair_folders(folders: list[Folder], labelled: set[Path], problems: list[UserError]) -> list[Pair]:
-    """`labelled` are the folders that a COCO file covers. This settles the roles of the folders that it pairs."""
-    pairs = _pair_by_path(folders)
-    paired = {folder for pair in pairs for folder in (pair.photos, pair.labels)}
-    for folder in list(folders):
-        if folder not in paired and (pair := _pair_within(folder)):
-            folders.append(pair.labels)
-            pairs.append(pair)
-            paired |= {pair.photos, pair.labels}
-    pairs += _pair_by_names(folders, pairs, labelled, problems)
-    return _one_source_each(pairs, problems)
+def pair_folders(folders: Sequence[Folder], in_coco: Collection[Path]) -> Pairing:
+    """`in_coco` are the folders with photos that a COCO file names."""
+    pictures = [folder for folder in folders if folder.holds == "pictures" and folder.tree.photos]
+    label_files = [folder for folder in folders if folder.holds != "pictures"]
 
+    # The first two rules need only names. Pictures with label files beside them are photos, in any folder.
+    pairs = _apply([BESIDE], pictures, label_files, [])
+    beside = {pair.photos for pair in pairs}
+    masks = [each for each in folders if each.holds == "pictures" and each.tree.labels and each not in beside]
+    masks = [folder for folder in masks if folder.role.name in words.MASK_ROLES]
+    photos = [folder for folder in pictures if folder.role.name in ("images", None) or folder in beside]
+    pairs += _apply([SAME_PATH], photos, [*label_files, *masks], pairs)
 
-def _may_hold_photos(folder: Folder) -> bool:
-    return folder.holds == "pictures" and folder.tree.photos
-
-
-def _is_labels(folder: Folder) -> bool:
-    return folder.tree.labels and (folder.holds != "pictures" or folder.role in MASK_ROLES)
-
-
-def _pair_by_path(folders: list[Folder]) -> list[Pair]:
-    """Such as train/images and train/masks, or images/reef and labels/reef, or a LabelMe file beside its photo."""
-    pictures = {folder.path: folder for folder in folders if _may_hold_photos(folder)}
-    by_key = defaultdict(list)
-    for folder in pictures.values():
-        if folder.role in ("images", None):
-            by_key[folder.splits, folder.own_parts].append(folder)
-    pairs = []
-    for labels in filter(_is_labels, folders):
-        beside = pictures.get(labels.path) if labels.holds != "pictures" else None
-        if beside and (matched := beside.index.match(labels.files)):
-            pairs.append(Pair(beside, labels, matched, True))
-            continue
-        candidates = [
-            Pair(photos, labels, photos.index.match(labels.files), True)
-            for photos in by_key.get((labels.splits, labels.own_parts), ())
-        ]
-        # Two folders side by side whose names do not pair at all are a pair with a naming fault.
-        candidates = [pair for pair in candidates if pair.matched or (pair.photos.role and _are_siblings(pair))]
-        taken: set[Path] = set()
-        for pair in sorted(candidates, key=lambda pair: (bool(pair.matched), *_likeness(pair)), reverse=True):
-            paths = {path for paths in pair.matched.values() for path in paths}
-            if not taken or (paths and taken.isdisjoint(paths)):
-                pairs.append(pair)
-                taken |= paths
-    # A folder that holds labelled photos is no folder of masks, whatever it is called.
-    with_photos = {pair.photos for pair in pairs}
-    return [pair for pair in pairs if pair.labels not in with_photos]
-
-
-def _are_siblings(pair: Pair) -> bool:
-    return shared_start(pair.photos.parts, pair.labels.parts) >= pair.photos.top - 1
-
-
-def _pair_within(folder: Folder) -> Pair | None:
-    if not _may_hold_photos(folder) or not folder.tree.labels or (folder.role == "unused" and folder.certain):
-        return None
-    images, masks = split_one_folder(folder.files)
-    matched = match_names(images, masks)
-    if not matched or 2 * len(matched) < min(len(images), 2 * len(masks)):
-        return None
-    photos = folder
-    labels = replace(folder, files=masks, role="masks")
-    photos.files, photos.role = images, "images"
-    vars(photos).pop("index", None)  # it was built from all the files
-    return Pair(photos, labels, matched, True)
-
-
-def _pair_by_names(
-    folders: list[Folder], pairs: list[Pair], labelled: set[Path], problems: list[UserError]
-) -> list[Pair]:
-    """For the folders that are left, their pictures say which hold photos and which masks."""
-    with_labels = {pair.photos for pair in pairs if pair.matched}
-    used = {path for pair in pairs for paths in pair.matched.values() for path in paths}
-    with_photos = {pair.labels for pair in pairs if pair.matched}
-    photos, spare = [], []
+    photos = list(dict.fromkeys(pair.photos for pair in pairs))
+    labels = list(dict.fromkeys([*label_files, *(pair.labels for pair in pairs)]))
+    paired, unknown = {*photos, *labels}, []
     for folder in folders:
-        if folder in with_labels or (folder.holds == "pictures" and folder.path in labelled):
-            is_labels = folder in with_photos
-        elif folder.role == "unused" and (folder.certain or folder.looks_like_masks):
+        if folder in paired:
             continue
-        elif folder.holds != "pictures" or folder.certain or folder in with_photos:
-            is_labels = folder.holds != "pictures" or folder.role in MASK_ROLES
-        else:
-            is_labels = folder.looks_like_masks
-        if not is_labels and _may_hold_photos(folder):
+        if halves := _side_by_side(folder):
+            pairs += _apply([BESIDE], halves[:1], halves[1:], [])
+            photos.append(halves[0])
+            labels.append(halves[1])
+        elif folder.path in in_coco:
             photos.append(folder)
-        elif is_labels and folder.tree.labels and not used.issuperset(folder.paths):
-            spare.append(folder)
-    if not spare:
+        else:
+            unknown.append(folder)
+
+    more_photos, named_masks, unnamed_masks = _tell_apart(unknown)
+    photos, labels = [*photos, *more_photos], [*labels, *named_masks]
+    pairs += _apply(RULES[2:], photos, labels, pairs)
+    # Masks that no plain name vouches for may be someone's predictions, so they never join other labels.
+    labelled = {pair.photos for pair in pairs} | {folder for folder in photos if folder.path in in_coco}
+    pairs += _apply(RULES[2:], photos, unnamed_masks, [], labelled)
+    labels += unnamed_masks
+    return Pairing([*pairs, *_misnamed(photos, labels, pairs)], photos, labels)
+
+
+def kind_of(labels: Folder) -> Kind:
+    if labels.holds != "pictures":
+        return labels.holds
+    return "instance masks" if labels.role.name == "instance masks" else "masks"
+
+
+def _apply(
+    rules: Iterable[Rule],
+    photos: Sequence[Folder],
+    labels: Sequence[Folder],
+    earlier: Sequence[Pair],
+    labelled: Collection[Folder] = (),
+) -> list[Pair]:
+    """The pairs that these rules add. A folder of photos takes labels of one kind under one rule only."""
+    pairs: list[Pair] = []
+    settled = {path for pair in earlier for paths in pair.matched.values() for path in paths}
+    for rule in rules:
+        waiting = [folder for folder in labels if not settled.issuperset(folder.paths)]
+        for kind in dict.fromkeys(map(kind_of, waiting)):
+            closed = {*labelled, *(pair.photos for pair in (*earlier, *pairs) if pair.kind == kind)}
+            of_kind = [folder for folder in waiting if kind_of(folder) == kind]
+            index = _PhotoIndex(rule, photos, of_kind, closed)
+            fits = [pair for folder in of_kind for pair in index.pairs_of(folder, settled)]
+            settled.update(path for pair in fits for paths in pair.matched.values() for path in paths)
+            pairs += _one_label_each([pair for pair in fits if pair.photos not in closed])
+    return pairs
+
+
+class _PhotoIndex:
+    """Finds the photo that a label fits under one rule, in time that does not grow with the number of folders."""
+
+    def __init__(self, rule: Rule, photos: Sequence[Folder], labels: Sequence[Folder], closed: set[Folder]) -> None:
+        self.rule, self.closed = rule, closed
+        self.keys = {folder: rule.keys(folder) for folder in labels}
+        wanted = {key for keys in self.keys.values() for key in keys}
+        self.photos: dict[tuple[Hashable, str], list[tuple[Folder, str]]] = defaultdict(list)
+        for folder in sorted(photos, key=self._order):
+            for key in wanted.intersection(rule.keys(folder)):
+                for stem in folder.files:
+                    for spelling in photo_spellings(stem):
+                        self.photos[key, spelling].append((folder, stem))
+
+    def _order(self, photos: Folder) -> tuple[bool, bool]:
+        return photos.role.name != "images", photos in self.closed
+
+    def pairs_of(self, labels: Folder, settled: set[Path]) -> list[Pair]:
+        matched: dict[Folder, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        namesakes = set()  # folders whose photos have the same names as those that these labels belong to
+        for stem, paths in labels.files.items():
+            fits = self._fitting(labels, stem)
+            if paths[0] in settled:
+                namesakes.update(folder for folder, _ in fits)
+            elif len(fits) == 1 or (fits and fits[0][0] in self.closed):
+                matched[fits[0][0]][fits[0][1]] += paths
+            elif fits and fits[0][0] is not fits[1][0]:
+                problem = f"the labels in {labels.path} fit photos in both {fits[0][0].path} and {fits[1][0].path}"
+                raise UserError(problem, "Give each folder of photos its own labels, or say which with --images.")
+        partners = [folder for folder in matched if folder not in namesakes]
+        return [Pair(folder, labels, kind_of(labels), dict(matched[folder]), self.rule) for folder in partners]
+
+    def _fitting(self, labels: Folder, stem: str) -> list[tuple[Folder, str]]:
+        """Two are enough to know that there is a question. Photos in a folder named as photos go before others."""
+        for spelling in label_spellings(stem):
+            fits: list[tuple[Folder, str]] = []
+            for key in self.keys[labels]:
+                candidates = self.photos.get((key, spelling), ())
+                fits += islice((each for each in candidates if self._may_pair(each[0], labels)), 2)
+            if fits:
+                named = [each for each in fits if each[0].role.name == "images"]
+                return sorted(dict.fromkeys(named or fits), key=lambda each: self._order(each[0]))
         return []
 
-    index, found = PhotoIndex(photos), []
-    kinds = defaultdict(set)
+    def _may_pair(self, photos: Folder, labels: Folder) -> bool:
+        """Not if the paths name two splits or, with nothing else to go by, two sites: images/reef and masks/forest."""
+        if self.rule in (BESIDE, SAME_PATH):
+            return True
+        if _splits(photos) and _splits(labels) and _splits(photos).isdisjoint(_splits(labels)):
+            return False
+        if self.rule is not NAME_ALONE or any(each.role.depth == len(each.parts) for each in (photos, labels)):
+            return True
+        first, second = (set(words.own_words(each.parts[-1], True)) for each in (photos, labels))
+        return first <= second or second <= first
+
+
+def _splits(folder: Folder) -> frozenset[str]:
+    return frozenset(split for part in folder.parts for split in words.splits_in(part))
+
+
+def _one_label_each(pairs: list[Pair]) -> list[Pair]:
+    owners: dict[tuple[Folder, str], Folder] = {}
     for pair in pairs:
-        if pair.matched:
-            kinds[pair.photos].add(pair.kind)
-    for labels in spare:
-        files = {name: paths for name, paths in labels.files.items() if paths[0] not in used}
-        candidates = [
-            Pair(each, labels, each.index.match(files), False) for each in index.holding([*files], labels.parts)
-        ]
-        candidates = [pair for pair in candidates if pair.matched and not _paths_disagree(pair)]
-
-        def is_open(pair: Pair) -> bool:
-            if pair.labels in with_photos and 2 * len(pair.matched) < len(pair.photos.files):
-                return False
-            if pair.labels.certain or pair.labels.holds != "pictures":
-                return pair.kind not in kinds[pair.photos]
-            # Masks that are known only by their looks may be someone's predictions, so they never replace labels.
-            return not kinds[pair.photos] and pair.photos.path not in labelled
-
-        chosen = [pair for pair in _best_for_each_file(candidates, is_open, problems) if is_open(pair)]
-        if labels.certain or 2 * sum(len(pair.matched) for pair in chosen) >= len(files):
-            found += chosen
-    return found
+        for stem in pair.matched:
+            if (rival := owners.setdefault((pair.photos, stem), pair.labels)) is not pair.labels:
+                problem = f"both {rival.path} and {pair.labels.path} could hold the labels of {pair.photos.path}"
+                raise UserError(problem, "Say which with --labels, or move one of them out of the dataset.")
+    return pairs
 
 
-def _paths_disagree(pair: Pair) -> bool:
-    """They name two splits, or two subfolders such as images/reef and masks/forest."""
-    photos, labels = pair.photos, pair.labels
-    if photos.splits and labels.splits and photos.splits.isdisjoint(labels.splits):
-        return True
-    if photos.top == len(photos.parts) or labels.top == len(labels.parts) or photos.parts[:-1] == labels.parts[:-1]:
-        return False
-    first, second = (set(words.own_words(folder.parts[-1], True)) for folder in (photos, labels))
-    if first <= second or second <= first:
-        return False
-    return photos.parts[-2] != labels.parts[-2] or photos.top == len(photos.parts) - 1
+def _side_by_side(folder: Folder) -> list[Folder]:
+    """A folder that holds photos with their masks, as a folder of each."""
+    if not (folder.tree.photos and folder.tree.labels) or (folder.role.name == "unused" and _is_named(folder)):
+        return []
+    photos, masks = photos_and_masks(folder.files)
+    return [replace(folder, files=photos), replace(folder, files=masks)] if masks else []
 
 
-def _likeness(pair: Pair) -> tuple[int, ...]:
-    photos, labels = pair.photos, pair.labels
-    return (
-        photos.own_parts == labels.own_parts,
-        len(set(photos.own_parts) & set(labels.own_parts)),
-        len(photos.own_words & labels.own_words),
-        shared_start(photos.parts, labels.parts),
-        photos.splits == labels.splits or not labels.splits,
-        photos.role == "images",
-    )
+def _is_named(folder: Folder) -> bool:
+    """Whether the folder's own name, or the user, says what it holds."""
+    return folder.role.plain and folder.role.depth in (len(folder.parts), len(folder.tree.prefix))
 
 
-def _best_for_each_file(
-    candidates: list[Pair], is_open: Callable[[Pair], bool], problems: list[UserError]
-) -> list[Pair]:
-    """A label goes to the likest folder that has a photo of its name. Photos that have labels compete too."""
-    owners: dict[Path, Pair] = {}
-    chosen = []
-    for pair in sorted(candidates, key=_likeness, reverse=True):
-        rivals = [owners[paths[0]] for paths in pair.matched.values() if paths[0] in owners]
-        tied = next((rival for rival in rivals if _likeness(rival) == _likeness(pair)), None)
-        if tied and (is_open(pair) or is_open(tied)):
-            problem = f"the labels in {pair.labels.path} fit photos in both {tied.photos.path} and {pair.photos.path}"
-            problems.append(
-                UserError(problem, "Give each folder of photos its own labels, or say which with --images.")
-            )
-            return []
-        if not rivals:
-            chosen.append(pair)
-            owners.update({paths[0]: pair for paths in pair.matched.values()})
-    return chosen
+def _tell_apart(folders: Sequence[Folder]) -> tuple[list[Folder], list[Folder], list[Folder]]:
+    """Photos, masks with a plain name, and other masks. Pictures are opened only where the names do not say."""
+    looks = cache(holds_masks)
+    namesakes = defaultdict(list)
+    for folder in folders:
+        namesakes[folder.parts[-1:]].append(folder)
+    photos, named_masks, unnamed_masks = [], [], []
+    for folder in folders:
+        role, twins = folder.role, namesakes[folder.parts[-1:]]
+        # If raw/edge has photos and drawn/edge has masks, then "edge" is only the name of a site.
+        is_site = len(twins) > 1 and len({looks(each) for each in (*twins[:4], *twins[-4:])}) > 1
+        if role.name == "unused" and not is_site and (_is_named(folder) or looks(folder)):
+            continue
+        is_masks = role.name != "images" if _is_named(folder) and not is_site else looks(folder)
+        if not is_masks and folder.tree.photos:
+            photos.append(folder)
+        elif is_masks and folder.tree.labels:
+            is_plain = role.plain and role.name in words.MASK_ROLES
+            (named_masks if is_plain else unnamed_masks).append(folder)
+    return photos, named_masks, unnamed_masks
 
 
-def _one_source_each(pairs: list[Pair], problems: list[UserError]) -> list[Pair]:
-    """Of two folders with one kind of label for the same photos, the nearer counts. A tie is a question."""
+def holds_masks(folder: Folder) -> bool:
+    """By a few of its pictures."""
+    paths, answers = folder.paths, []
+    for path in paths[:: max(1, len(paths) // 3)][:3]:
+        with suppress(UserError):  # reported when the set is opened
+            answers.append(looks_like_mask(path))
+    return answers.count(True) > answers.count(False)
 
-    def rank(pair: Pair) -> tuple[int, ...]:
-        return bool(pair.matched), pair.by_path, *_likeness(pair)
 
-    owners: dict[tuple[Folder, Kind], dict[str, Pair]] = defaultdict(dict)
-    with_photos = {pair.labels for pair in pairs if pair.matched}
-    kept = []
-    for pair in sorted(pairs, key=rank, reverse=True):
-        known = owners[pair.photos, pair.kind]
-        rival = next((known[name] for name in pair.matched if name in known), None)
-        if rival and rank(rival) == rank(pair):
-            problem = f"both {rival.labels.path} and {pair.labels.path} could hold the labels of {pair.photos.path}"
-            problems.append(UserError(problem, _SAY_WHICH))
-        elif not rival and (pair.matched or not (known or pair.labels in with_photos)):
-            known.update(dict.fromkeys(pair.matched, pair))
-            kept.append(pair)
-    return kept
+def _misnamed(photos: Sequence[Folder], labels: Sequence[Folder], pairs: Sequence[Pair]) -> list[Pair]:
+    """`images` and `masks` belong together even if no name pairs, which makes that a fault and not a lack of labels."""
+    paired = {folder for pair in pairs for folder in (pair.photos, pair.labels)}
+    bare = {_same_path(each)[0]: each for each in photos if each not in paired and each.role.name == "images"}
+    return [
+        Pair(bare[key], folder, kind_of(folder), {}, SAME_PATH)
+        for folder in labels
+        if folder not in paired and (key := _same_path(folder)[0]) in bare
+    ]

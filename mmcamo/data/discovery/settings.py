@@ -1,20 +1,20 @@
 """`mmcamo.toml`, in which a dataset says once what the options would say to every command."""
 
-import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import tomli
 
-from mmcamo.data.discovery.splits import absolute
-from mmcamo.data.listing import walk
+from mmcamo.data.discovery.naming import Draft
+from mmcamo.data.listing import absolute
 from mmcamo.data.options import OPTION_NAMES, PATH_OPTIONS, DatasetOptions
 from mmcamo.data.sets import ImageSet, Split
 from mmcamo.support.errors import UserError
 
 FILE_NAME = "mmcamo.toml"
-_FOR_ALL_SETS = ("non_camouflaged", "negatives", "val_share", "val_seed")
+_FOR_ALL_SETS = ("non_camouflaged", "split_lists", "negatives", "val_share", "val_seed")
 _SPLITS: dict[str, Split | None] = {"train": "train", "val": "val", "test": "test", "none": None}
 
 
@@ -27,32 +27,31 @@ class Setting(NamedTuple):
     split: str | None = None
 
     @property
-    def names_places(self) -> bool:
-        return bool(self.options.images or self.options.labels)
+    def places(self) -> list[Path]:
+        return [Path(path) for path in (*self.options.images, *self.options.labels)]
 
-    def concerns(self, found: ImageSet) -> bool:
-        source, home = absolute(found.source), absolute(self.file.parent)
+    def concerns(self, images: ImageSet) -> bool:
+        source, home = absolute(images.source), absolute(self.file.parent)
         if self.name is None:
             return source.is_relative_to(home)
-        named = self.name.casefold() == found.name.casefold() and source.is_relative_to(home)
-        photos = [absolute(sample.image) for sample in found.samples[:1] if sample.image]
+        named = self.name.casefold() == images.name.casefold() and source.is_relative_to(home)
+        photos = [absolute(sample.image) for sample in images.samples[:1] if sample.image]
         return named or any(path.is_relative_to(home / self.name) for path in (source, *photos))
 
-    def apply_to(self, found: ImageSet) -> None:
-        found.options = self.options.over(found.options)
-        if self.split:
-            found.split, found.holds_val = _SPLITS[self.split], False
+    def applied_to(self, draft: Draft) -> Draft:
+        images = replace(draft.images, options=self.options.over(draft.images.options))
+        if keys := list(self.options.given()):
+            images = replace(images, evidence=(*images.evidence, f"{', '.join(keys)} from {self.file}"))
+        if not self.split:
+            return draft._replace(images=images)
+        evidence = (*images.evidence, f'but split = "{self.split}" in {self.file}')
+        return Draft(replace(images, split=_SPLITS[self.split], evidence=evidence), draft.parts, draft.stem)
 
 
-def settings_for(root: Path) -> list[Setting]:
-    """From the outermost file inwards. One just above the root counts too, as when its masks alone are named."""
-    above = [folder / FILE_NAME for folder in reversed(absolute(root).parents[:3])]
-    below = (
-        sorted((path for path in walk(root) if path.name == FILE_NAME), key=lambda path: len(path.parts))
-        if root.is_dir()
-        else []
-    )
-    return [setting for path in (*above, *below) if os.access(path, os.F_OK) for setting in read_settings(path)]
+def settings_among(files: Iterable[Path]) -> list[Setting]:
+    """From the outermost file inwards. A file speaks for its own folder and those below it."""
+    paths = sorted((path for path in files if path.name == FILE_NAME), key=lambda path: (len(path.parts), path))
+    return [setting for path in paths for setting in read_settings(path)]
 
 
 def read_settings(path: Path) -> list[Setting]:

@@ -1,5 +1,5 @@
 """One module for each way of labelling.
 
-A format either labels each photo in a file of its own (mask pictures, `labelme`, `yolo`) or all in one (`coco`).
-All but the pictures are read to `outlines.Outlines`. `others` knows the formats that we only recognise.
+A format labels each photo in a file of its own (mask pictures, `labelme`, `yolo`), or many photos in one file (`coco`,
+`megadetector`). All but the pictures are read to `outlines.Outlines`. `others` knows formats that we only recognise.
 """

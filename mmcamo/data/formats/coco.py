@@ -2,30 +2,58 @@
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from mmcamo.data.fingerprints import file_version
-from mmcamo.data.formats.outlines import LONGEST_OUTLINE, Annotation, CocoShape, Outlines, length_of
-from mmcamo.data.formats.outlines import as_number as as_number
-from mmcamo.data.images.photos import MAX_PIXELS, plain_name
-from mmcamo.data.rle import run_lengths
-from mmcamo.support.errors import UserError, counted, first_few
+from mmcamo.data import rle
+from mmcamo.data.formats.outlines import (
+    LONGEST_OUTLINE,
+    Annotation,
+    Extent,
+    LabelFile,
+    Outlines,
+    Rectangle,
+    Shape,
+    Size,
+    apply_special_classes,
+    as_number,
+    box_corners,
+    extent_of,
+    length_of,
+    score_in,
+)
+from mmcamo.data.images.files import MAX_PIXELS
+from mmcamo.data.images.photos import plain_name
+from mmcamo.support.errors import UserError, first_few
+from mmcamo.support.files import file_version
 
+BOXES_REMEDY = "Export polygons or masks, or turn the boxes into masks with `mmcamo outline`."
+NO_BOX = Rectangle((0, 0, 0, 0))  # the shape of an annotation that does not say where its object is
 _REMEDY = "Mend the file, or export it again as COCO instance segmentation."
 
 
-_BOXES_ALONE = "no segmentation (boxes alone are not enough)"
-BOXES_REMEDY = "Export polygons or masks, or turn the boxes into masks with `mmcamo outline`."
+class _BoxesAlone(ValueError):
+    """An annotation has no segmentation."""
 
 
-class CocoFile(NamedTuple):
-    entries: dict[str, Outlines]  # by file name
-    categories: dict[str, int | str]
-    parents: set[str]  # categories that may only head the others, as Roboflow's first does
-    problems: list[UserError]
-    notes: list[str]
+@dataclass(frozen=True)
+class CocoShape:
+    segmentation: Any  # checked polygons or RLE
+
+    @property
+    def is_bitmap(self) -> bool:
+        return isinstance(self.segmentation, dict)
+
+    def draw(self, size: Size) -> rle.Rle:
+        return rle.from_segmentation(self.segmentation, size)
+
+    def extent(self, size: Size) -> Extent:
+        return (0, 0, 0, 0) if self.is_bitmap else extent_of(self.segmentation)
+
+    def length(self, size: Size) -> float:
+        return 0 if self.is_bitmap else length_of(self.segmentation)
 
 
 def read_json(path: Path) -> Any:
@@ -56,8 +84,9 @@ def _get(content: Any, key: str) -> Any:
     return content.get(key) if isinstance(content, dict) else None
 
 
-def read_coco(path: Path) -> CocoFile:
-    return _read_coco(*file_version(path))
+def read_coco(path: Path, boxes: bool = False) -> LabelFile:
+    """With `boxes`, each shape is the annotation's box, and it needs no segmentation."""
+    return _read_coco(boxes, *file_version(path))
 
 
 def as_id(value: Any) -> int | str:
@@ -69,13 +98,13 @@ def as_id(value: Any) -> int | str:
 
 
 @lru_cache(maxsize=8)
-def _read_coco(path: Path, *version: int) -> CocoFile:
+def _read_coco(boxes: bool, path: Path, *version: int) -> LabelFile:
     content = read_json(path)
     for key in ("images", "annotations", "categories"):
         if not isinstance(_get(content, key), list) or not all(isinstance(row, dict) for row in content[key]):
             raise UserError(f'{path} has no list of "{key}"', _REMEDY)
 
-    faults: dict[tuple[str, str], list[str]] = defaultdict(list)
+    faults: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # by list, fault and remedy
 
     def parsed(key: str, parse: Any) -> list[Any]:
         rows = []
@@ -84,9 +113,9 @@ def _read_coco(path: Path, *version: int) -> CocoFile:
             try:
                 rows.append(parse(row))
             except KeyError as error:
-                faults[key, f'no "{error.args[0]}"'].append(label)
+                faults[key, f'no "{error.args[0]}"', _REMEDY].append(label)
             except ValueError as error:
-                faults[key, str(error)].append(label)
+                faults[key, str(error), BOXES_REMEDY if isinstance(error, _BoxesAlone) else _REMEDY].append(label)
         return rows
 
     categories = parsed("categories", lambda row: (as_id(row["id"]), _category_name(row)))
@@ -97,48 +126,55 @@ def _read_coco(path: Path, *version: int) -> CocoFile:
         ("images", "a file name", [row[1] for row in images]),
     ]:
         if repeated := [str(value) for value, count in Counter(values).items() if count > 1]:
-            faults[key, f"{what} that occurs twice"] = repeated
-    names, shapes = dict(categories), {image_id: shape for image_id, _, shape in images}
-    by_image, slivers = defaultdict(list), 0
-    for image_id, annotation, dropped in parsed("annotations", lambda row: _annotation(row, names, shapes)):
+            faults[key, f"{what} that occurs twice", _REMEDY] = repeated
+    names, sizes = dict(categories), {image_id: outlines.size for image_id, _, outlines in images}
+    by_image, slivers = defaultdict(list), Counter[int | str]()
+    for image_id, annotation, dropped in parsed("annotations", lambda row: _annotation(row, names, sizes, boxes)):
         by_image[image_id].append(annotation)
-        slivers += dropped
+        slivers[image_id] += dropped
 
-    problems = []
-    for (key, fault), labels in faults.items():
-        remedy = BOXES_REMEDY if fault in (_BOXES_ALONE, 'no "segmentation"') else _REMEDY
-        problems.append(UserError(f"{len(labels)} {key} in {path} have {fault}: {first_few(labels)}", remedy, labels))
-    notes = []
-    if joined := [name for name, count in Counter(names.values()).items() if count > 1]:
-        notes.append(f"categories with one name in {path} count as one class: {first_few(joined)}")
-    if slivers:
-        notes.append(f"{counted(slivers, 'sliver')} of under three points beside sound polygons in {path}: dropped")
-    entries = {name: _outlines(image_id, shape, by_image[image_id]) for image_id, name, shape in images}
+    problems = tuple(
+        UserError(f"{len(labels)} {key} in {path} have {fault}: {first_few(labels)}", remedy, labels)
+        for (key, fault, remedy), labels in faults.items()
+    )
+    joined = [name for name, count in Counter(names.values()).items() if count > 1]
+    notes = (f"categories with one name in {path} count as one class: {first_few(joined)}",) if joined else ()
+    entries = {name: _filled(outlines, by_image[key], slivers[key]) for key, name, outlines in images}
     in_order = sorted(names.items(), key=lambda item: (isinstance(item[0], str), item[0]))
-    categories_by_name = {name: category_id for category_id, name in in_order}
-    return CocoFile(entries, categories_by_name, _parents(content["categories"], names), problems, notes)
+    ids = {name: category_id for category_id, name in in_order}
+    return LabelFile(entries, ids, problems, notes, _parents(content["categories"], names))
 
 
-def _outlines(image_id: int | str, size: tuple[int, int] | None, annotations: list[Annotation]) -> Outlines:
-    shapes = [each.shape.segmentation for each in annotations if isinstance(each.shape, CocoShape)]
-    sizes = {(each["size"][0], each["size"][1]) for each in shapes if isinstance(each, dict)}
+def _filled(outlines: Outlines, annotations: list[Annotation], slivers: int) -> Outlines:
+    bitmaps = [each.shape for each in annotations if isinstance(each.shape, CocoShape) and each.shape.is_bitmap]
+    sizes = {(each.segmentation["size"][0], each.segmentation["size"][1]) for each in bitmaps}
     if len(sizes) > 1:
-        raise UserError(f"the COCO image with id {image_id} has no clear size", "Give it a width and a height.")
-    return Outlines(image_id, size or next(iter(sizes), None), tuple(annotations), exact_size=bool(sizes))
+        raise UserError(f"the COCO image with id {outlines.id} has no clear size", "Give it a width and a height.")
+    return outlines._replace(
+        size=outlines.size or next(iter(sizes), None),
+        annotations=apply_special_classes(annotations),
+        exact_size=bool(sizes),
+        dropped=slivers,
+    )
 
 
-def _parents(rows: list[dict[str, Any]], names: dict[int | str, str]) -> set[str]:
+def _parents(rows: list[dict[str, Any]], names: dict[int | str, str]) -> frozenset[str]:
     parents = {str(row.get("supercategory")) for row in rows if row.get("supercategory") != row.get("name")}
     if 0 in names and len(names) == 2:
         parents.add(names[0])
-    return parents & set(names.values())
+    return frozenset(parents & set(names.values()))
+
+
+def stated_path(text: str) -> str:
+    """One spelling for a path that a file states, whichever system wrote it."""
+    return plain_name(text.strip().replace("\\", "/"))
 
 
 def _category_name(row: dict[str, Any]) -> str:
     return plain_name(str(row.get("name") or row["id"])).strip()
 
 
-def _image(row: dict[str, Any]) -> tuple[int | str, str, tuple[int, int] | None]:
+def _image(row: dict[str, Any]) -> tuple[int | str, str, Outlines]:
     name = row["file_name"]
     if not isinstance(name, str) or not Path(name.strip()).name:
         raise ValueError("no usable file name")
@@ -147,36 +183,50 @@ def _image(row: dict[str, Any]) -> tuple[int | str, str, tuple[int, int] | None]
         shape = int(as_number(row["height"], "a height")), int(as_number(row["width"], "a width"))
         if min(shape) < 1 or shape[0] * shape[1] > MAX_PIXELS:
             raise ValueError(f"a size outside 1 pixel to {MAX_PIXELS // 10**6} megapixels")
-    return as_id(row["id"]), plain_name(name.strip().replace("\\", "/")), shape
+    image_id, burst = as_id(row["id"]), row.get("seq_id")
+    return image_id, stated_path(name), Outlines(image_id, shape, burst=None if burst is None else str(burst))
 
 
 def _annotation(
-    row: dict[str, Any], names: dict[int | str, str], shapes: dict[int | str, tuple[int, int] | None]
+    row: dict[str, Any], names: dict[int | str, str], sizes: dict[int | str, Size | None], boxes: bool
 ) -> tuple[int | str, Annotation, int]:
+    """Its image's id, the annotation, and how many of its polygons are dropped for having under three points."""
     image_id, category_id = as_id(row["image_id"]), as_id(row["category_id"])
-    if image_id not in shapes:
+    if image_id not in sizes:
         raise ValueError("an image_id that no image has")
     if category_id not in names:
         raise ValueError("a category_id that no category has")
-    crowd = str(row.get("iscrowd") or 0).strip().lower().removesuffix(".0")
-    if crowd not in ("0", "1", "false", "true"):
-        raise ValueError("an iscrowd that is neither 0 nor 1")
-    area = as_number(row["area"], "an area") if row.get("area") else None
-    segmentation = checked_segmentation(row["segmentation"], shapes[image_id])
-    slivers = len(_as_polygons(row["segmentation"])) - len(segmentation) if isinstance(segmentation, list) else 0
+    shape: Shape
+    slivers = 0
+    if boxes and row.get("bbox"):
+        shape = Rectangle(box_corners(row["bbox"]))
+    elif boxes and not row.get("segmentation"):  # camera-trap files may only name what a photo shows
+        shape = NO_BOX
+    else:
+        shape = CocoShape(checked_segmentation(row.get("segmentation"), sizes[image_id]))
+        slivers = 0 if shape.is_bitmap else len(_as_polygons(row["segmentation"])) - len(shape.segmentation)
     label = f"id {row['id']}" if "id" in row else f"an annotation of image {image_id}"
+    area = as_number(row["area"], "an area") if row.get("area") else None
+    crowd, void = _flag(row, "iscrowd"), _flag(row, "ignore")
     return (
         image_id,
-        Annotation(names[category_id], CocoShape(segmentation), label, crowd in ("1", "true"), area),
+        Annotation(names[category_id], shape, label, crowd, area, void and not crowd, score_in(row)),
         slivers,
     )
+
+
+def _flag(row: dict[str, Any], key: str) -> bool:
+    text = str(row.get(key) or 0).strip().lower().removesuffix(".0")
+    if text not in ("0", "1", "false", "true"):
+        raise ValueError(f"an {key} that is neither 0 nor 1")
+    return text in ("1", "true")
 
 
 def _as_polygons(segmentation: list[Any]) -> list[list[Any]]:
     return segmentation if all(isinstance(part, list) for part in segmentation) else [segmentation]
 
 
-def checked_segmentation(segmentation: Any, shape: tuple[int, int] | None) -> Any:
+def checked_segmentation(segmentation: Any, shape: Size | None) -> Any:
     """Polygons or RLE that are safe to hand to pycocotools, whose C code trusts its input."""
     if isinstance(segmentation, dict):
         size, counts = segmentation["size"], segmentation["counts"]
@@ -188,12 +238,12 @@ def checked_segmentation(segmentation: Any, shape: tuple[int, int] | None) -> An
         if isinstance(counts, list):
             runs = [int(as_number(count, "an RLE count")) for count in counts]
         else:
-            runs = run_lengths(counts) if isinstance(counts, str) else []
+            runs = rle.run_lengths(counts) if isinstance(counts, str) else []
         if sum(runs) != height * width or min(runs) < 0:
             raise ValueError("an RLE that does not fill its size")
         return {"size": [height, width], "counts": runs if isinstance(counts, list) else counts}
     if not isinstance(segmentation, list) or not segmentation:
-        raise ValueError(_BOXES_ALONE)
+        raise _BoxesAlone("no segmentation (boxes alone are not enough)")
     polygons = [polygon for polygon in _as_polygons(segmentation) if len(polygon) >= 6]
     if not polygons:
         raise ValueError("a polygon under three points")

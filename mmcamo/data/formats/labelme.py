@@ -1,35 +1,43 @@
-"""LabelMe: one JSON file for each photo. Shapes are drawn as LabelMe itself draws them."""
+"""LabelMe, X-AnyLabeling and ISAT: one JSON file for each photo. Shapes are drawn as LabelMe itself draws them."""
 
 import base64
 import io
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from mmcamo.data import rle
-from mmcamo.data.formats.coco import read_json
-from mmcamo.data.formats.outlines import Annotation, Extent, Outlines, Size, as_number, extent_of, length_of
-from mmcamo.data.images.photos import MAX_PIXELS, plain_name
+from mmcamo.data.formats.coco import read_json, stated_path
+from mmcamo.data.formats.outlines import (
+    Annotation,
+    Extent,
+    Outlines,
+    Pieces,
+    Size,
+    apply_special_classes,
+    as_number,
+    extent_of,
+    length_of,
+    score_in,
+)
+from mmcamo.data.images.files import MAX_PIXELS
+from mmcamo.data.images.photos import plain_name
 from mmcamo.support.errors import UserError
 
-_LEAST_POINTS = {"polygon": 3, "oriented_rectangle": 3, "rectangle": 2, "circle": 2, "mask": 2}
-
-
-class Part(NamedTuple):
-    kind: str
-    points: list[float]  # x, y, x, y…; for all but a polygon, the corners of its box
-    bitmap: bytes = b""  # a mask's PNG
-    erases: bool = False
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+_FROM_TWO_POINTS = ("rectangle", "circle", "mask")
 
 
 @dataclass(frozen=True)
 class LabelMeShape:
-    parts: tuple[Part, ...]
+    kind: str
+    points: list[float]  # x, y, x, y…; for all but a polygon, the corners of its box
+    bitmap: bytes = b""  # a mask's PNG
 
     def draw(self, size: Size) -> rle.Rle:
         left, top, right, bottom = self.extent(size)
@@ -37,83 +45,110 @@ class LabelMeShape:
         width, height = min(size[1], math.ceil(right) + 1) - x, min(size[0], math.ceil(bottom) + 1) - y
         patch = Image.new("L", (max(1, width), max(1, height)))
         pen = ImageDraw.Draw(patch)
-        for part in self.parts:
-            points = [value - (y if index % 2 else x) for index, value in enumerate(part.points)]
-            ink = 0 if part.erases else 1
-            if part.kind == "mask":
-                patch.paste(ink, (int(points[0]), int(points[1])), _open_bitmap(part.bitmap))
-            elif part.kind == "circle":
-                pen.ellipse(points, fill=ink, outline=ink)
-            elif part.kind == "rectangle":
-                pen.rectangle(points, fill=ink, outline=ink)
-            else:
-                pen.polygon(points, fill=ink, outline=ink)
+        points = [value - (y if index % 2 else x) for index, value in enumerate(self.points)]
+        if self.kind == "mask":
+            patch.paste(1, (int(points[0]), int(points[1])), _open_bitmap(self.bitmap))
+        elif self.kind == "circle":
+            pen.ellipse(points, fill=1, outline=1)
+        elif self.kind == "rectangle":
+            pen.rectangle(points, fill=1, outline=1)
+        else:
+            pen.polygon(points, fill=1, outline=1)
         return rle.encode_patch(np.asarray(patch), (x, y), size)
 
     def extent(self, size: Size) -> Extent:
-        return extent_of([part.points for part in self.parts if not part.erases])
+        return extent_of([self.points])
 
     def length(self, size: Size) -> float:
-        return length_of([part.points for part in self.parts])
+        return length_of([self.points])
 
 
 def is_labelme(content: Any) -> bool:
-    return isinstance(content, dict) and isinstance(content.get("shapes"), list)
+    return isinstance(content, dict) and (isinstance(content.get("shapes"), list) or _is_isat(content))
 
 
-def read_labelme(path: Path) -> tuple[Outlines, int]:
-    """The outlines, and how many shapes have no area and are dropped."""
-    content = read_json(path)
-    groups: dict[tuple[str, str], list[Part]] = defaultdict(list)
-    dropped = 0
+def _is_isat(content: dict[str, Any]) -> bool:
+    info = content.get("info")
+    return isinstance(info, dict) and info.get("description") == "ISAT" and isinstance(content.get("objects"), list)
+
+
+def _read_content(path: Path) -> dict[str, Any]:
+    """The file under LabelMe's keys."""
+    content: dict[str, Any] = read_json(path)
+    if not _is_isat(content):
+        return content
+    try:
+        rows = sorted(content["objects"], key=lambda row: float(row.get("layer") or 0))
+        shapes = [
+            {**row, "label": row["category"], "points": row["segmentation"], "group_id": row.get("group")}
+            for row in rows
+        ]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"{path} has a faulty object: {error!r}", "Open the photo in ISAT and save it again.") from None
+    info = content["info"]
+    size = {"imageHeight": info.get("height"), "imageWidth": info.get("width")}
+    return {"shapes": shapes, "imagePath": info.get("name"), **size}
+
+
+def photo_of(path: Path) -> tuple[str, bool]:
+    """The stem of the photo that the file names, and whether the file holds that photo too."""
+    content = _read_content(path)
+    return PurePosixPath(stated_path(str(content.get("imagePath") or ""))).stem, bool(content.get("imageData"))
+
+
+def read_labelme(path: Path) -> Outlines:
+    content = _read_content(path)
+    drawn = []
     for number, row in enumerate(content["shapes"], 1):
         try:
-            label, part = plain_name(str(row["label"])).strip() or "object", read_part(row)
+            category = plain_name(str(row["label"])).strip() or "object"
+            label = f"shape {number}" if row.get("group_id") is None else f"group {row['group_id']}"
+            if shape := _shape(row):
+                drawn.append(Annotation(category, shape, label, bool(row.get("iscrowd")), score=score_in(row)))
         except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
             fault = f"no {error}" if isinstance(error, KeyError) else error
-            raise UserError(f"shape {number} in {path} has {fault}", "Draw it again in LabelMe.") from None
-        if part is None:
-            dropped += 1
-        elif label == "_background_":  # it erases what was drawn before it
-            for parts in groups.values():
-                parts.append(part._replace(erases=True))
-        else:
-            name = f"shape {number}" if row.get("group_id") is None else f"group {row['group_id']}"
-            groups[label, name].append(part)
-    if dropped and not groups:
+            raise UserError(f"shape {number} in {path} has {fault}", "Draw it again.") from None
+    dropped = len(content["shapes"]) - len(drawn)
+    if dropped and not drawn:
         raise UserError(f"{path} has only points, lines or slivers, which have no area", "Outline each object.")
-    annotations = [
-        Annotation(label, LabelMeShape(tuple(parts)), name, void=label == "__ignore__")
-        for (label, name), parts in groups.items()
-    ]
-    return Outlines(path.name, stated_size(content, path), tuple(annotations)), dropped
+
+    groups = defaultdict(list)
+    for each in apply_special_classes(drawn):
+        groups[each.category.casefold(), each.label].append(each)
+    annotations = tuple(
+        group[0]._replace(shape=Pieces(tuple(each.shape for each in group))) if len(group) > 1 else group[0]
+        for group in groups.values()
+    )
+    burst = None if content.get("seq_id") is None else str(content["seq_id"])
+    return Outlines(path.name, _stated_size(content, path), annotations, burst=burst, dropped=dropped)
 
 
-def stated_size(content: dict[str, Any], path: Path) -> Size | None:
+def _stated_size(content: dict[str, Any], path: Path) -> Size | None:
     height, width = content.get("imageHeight"), content.get("imageWidth")
     if not height or not width:
         return None
     if not all(isinstance(side, int | float) and side >= 1 for side in (height, width)) or height * width > MAX_PIXELS:
-        raise UserError(f"{path} states a size of {width}×{height}", "Open the photo in LabelMe and save it again.")
+        raise UserError(f"{path} states a size of {width}×{height}", "Open the photo and save its labels again.")
     return int(height), int(width)
 
 
-def read_part(row: dict[str, Any]) -> Part | None:
+def _shape(row: dict[str, Any]) -> LabelMeShape | None:
+    """None for a shape without an area. Any other kind with three corners or more is a polygon."""
     kind = row.get("shape_type") or "polygon"
-    if kind not in (*_LEAST_POINTS, "point", "points", "line", "linestrip"):
-        raise ValueError(f"the unknown type {kind!r}")
     points = [as_number(value, "a coordinate") for x, y in row["points"] for value in (x, y)]
-    if len(points) < 2 * _LEAST_POINTS.get(kind, math.inf):
+    if kind in _WITHOUT_AREA or len(points) < (4 if kind in _FROM_TWO_POINTS else 6):
         return None
     if kind == "circle":
         x, y, radius = points[0], points[1], math.dist(points[:2], points[2:4])
-        return Part(kind, [x - radius, y - radius, x + radius, y + radius])
+        return LabelMeShape(kind, [x - radius, y - radius, x + radius, y + radius])
     if kind == "mask":
         bitmap = base64.b64decode(row["mask"])
         width, height = _open_bitmap(bitmap).size
         x, y = (int(value) for value in extent_of([points])[:2])
-        return Part(kind, [x, y, x + width - 1, y + height - 1], bitmap)
-    return Part(kind, list(extent_of([points])) if kind == "rectangle" else points)
+        return LabelMeShape(kind, [x, y, x + width - 1, y + height - 1], bitmap)
+    if kind == "rectangle":
+        return LabelMeShape(kind, list(extent_of([points])))
+    return LabelMeShape("polygon", points)
 
 
 def _open_bitmap(png: bytes) -> Image.Image:

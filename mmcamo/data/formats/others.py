@@ -9,6 +9,7 @@ EXPORTS = {
     "Label Studio JSON": "In Label Studio, export polygons as COCO, and brush labels as PNG.",
     "VOC XML": "It holds boxes: export them as COCO or YOLO, and turn those into masks with `mmcamo outline`.",
     "MegaDetector JSON": "It holds boxes: turn them into masks with `mmcamo outline`.",
+    "YOLO boxes": "Export polygons, or turn the boxes into masks with `mmcamo outline`.",
 }
 
 
@@ -19,8 +20,6 @@ def json_format(content: Any) -> str | None:
         return "Label Studio JSON" if in_full or "annotation_id" in first else None
     if not isinstance(content, dict):
         return None
-    if "detection_categories" in content and "images" in content:
-        return "MegaDetector JSON"
     photo = next(iter(content.values()), None)
     if "_via_img_metadata" in content or (isinstance(photo, dict) and {"filename", "regions"} <= photo.keys()):
         return "VIA"

@@ -12,7 +12,17 @@ import yaml
 
 from mmcamo.data import rle
 from mmcamo.data.formats.coco import BOXES_REMEDY
-from mmcamo.data.formats.outlines import Annotation, Extent, Outlines, Size, as_number, extent_of, length_of
+from mmcamo.data.formats.outlines import (
+    Annotation,
+    Extent,
+    Outlines,
+    Rectangle,
+    Size,
+    apply_special_classes,
+    as_number,
+    extent_of,
+    length_of,
+)
 from mmcamo.data.images.photos import plain_name
 from mmcamo.support.errors import UserError
 
@@ -24,7 +34,7 @@ class Description(NamedTuple):
 
     path: Path
     names: dict[int, str]
-    folders: dict[str, list[str]]  # of each split, as written
+    places: dict[str, list[str]]  # the text under each key: `path`, and each split's folders or lists
     keypoints: bool = False
 
 
@@ -62,40 +72,39 @@ def first_row(path: Path) -> list[float] | None:
         return []
 
 
-def read_rows(path: Path) -> list[tuple[int, int, list[float]]]:
-    """Each line's number, class and coordinates."""
-    rows = []
-    for line, text in enumerate(_text(path).splitlines(), 1):
+def read_yolo(path: Path, description: Description | None, boxes: bool = False) -> Outlines:
+    """With `boxes`, a line may hold a box in place of a polygon, and may end in a confidence."""
+    annotations = []
+    for line, text in enumerate(read_lines(path), 1):
         try:
-            numbers = [as_number(word, "a word") for word in text.split()]
-            if numbers and (numbers[0] < 0 or numbers[0] % 1):
-                raise ValueError("a class that is not a whole number")
+            if numbers := [as_number(word, "a word") for word in text.split()]:
+                annotations.append(_annotation(numbers, f"line {line}", description, boxes))
         except ValueError as error:
             raise UserError(f"line {line} of {path} has {error}", "Export the YOLO labels again.") from None
-        if numbers:
-            rows.append((line, int(numbers[0]), numbers[1:]))
-    return rows
+    if not boxes and (box := next((each for each in annotations if isinstance(each.shape, Rectangle)), None)):
+        raise UserError(f"{box.label} of {path} is a YOLO box, and boxes alone are not enough", BOXES_REMEDY)
+    return Outlines(path.name, None, apply_special_classes(annotations))
 
 
-def class_name(number: int, description: Description | None, where: str) -> str:
-    if description is None or not description.names:
-        return str(number)
-    if number not in description.names:
-        raise UserError(f"{where} has the class {number}, which {description.path} does not name", "Add its name.")
-    return description.names[number]
-
-
-def read_yolo(path: Path, description: Description | None) -> Outlines:
-    annotations = []
-    for line, number, shares in read_rows(path):
-        where = f"line {line} of {path}"
-        if len(shares) == 4 or (description and description.keypoints):
-            raise UserError(f"{where} is a YOLO box, and boxes alone are not enough", BOXES_REMEDY)
-        if len(shares) < 6 or len(shares) % 2:
-            remedy = "A YOLO polygon is a class and at least three pairs of x and y, with no confidence after them."
-            raise UserError(f"{where} has {len(shares)} numbers after its class", remedy)
-        annotations.append(Annotation(class_name(number, description, where), YoloShape(shares), f"line {line}"))
-    return Outlines(path.name, None, tuple(annotations))
+def _annotation(numbers: list[float], label: str, description: Description | None, boxes: bool) -> Annotation:
+    number, *shares = numbers
+    if number < 0 or number % 1:
+        raise ValueError("a class that is not a whole number")
+    category = str(int(number))
+    if description and description.names:
+        if int(number) not in description.names:
+            raise ValueError(f"the class {category}, which {description.path} does not name")
+        category = description.names[int(number)]
+    if description and description.keypoints:
+        shares = shares[:4]
+    score = shares.pop() if boxes and len(shares) % 2 else None
+    if len(shares) == 4:
+        x, y, width, height = shares
+        corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        return Annotation(category, Rectangle(corners, relative=True), label, score=score)
+    if len(shares) < 6 or len(shares) % 2:
+        raise ValueError(f"{len(numbers) - 1} numbers after its class, which are not three or more pairs of x and y")
+    return Annotation(category, YoloShape(shares), label, score=score)
 
 
 def description_for(labels: Path, root: Path) -> Description | None:
@@ -116,7 +125,7 @@ def _yaml_files(folder: Path, version: int) -> list[Path]:
 def read_description(path: Path) -> Description | None:
     """None for a YAML file that is about something else."""
     if path.name in CLASS_LISTS:
-        names = [plain_name(line.strip()) for line in _text(path).splitlines() if line.strip()]
+        names = [plain_name(line.strip()) for line in read_lines(path) if line.strip()]
         return Description(path, dict(enumerate(names)), {})
     try:
         content = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all as text, or a class named "no" would be False
@@ -124,22 +133,24 @@ def read_description(path: Path) -> Description | None:
         if path.stem not in ("data", "dataset"):
             return None
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}", "Mend the file.") from None
-    if not isinstance(content, dict) or not isinstance(content.get("names"), list | dict):
+    if not isinstance(content, dict):
         return None
-    listed = content["names"]
+    listed = content.get("names", [] if "nc" in content and "train" in content else None)
+    if not isinstance(listed, list | dict):
+        return None
     pairs = list(listed.items() if isinstance(listed, dict) else enumerate(listed))
     if not all(str(number).isdecimal() and isinstance(name, str) for number, name in pairs):
         raise UserError(f"the names in {path} are not a list of classes", "Write them as `names: [crab, frog]`.")
-    folders = {}
-    for split in ("train", "val", "test"):
-        places = content.get(split) if isinstance(content.get(split), list) else [content.get(split)]
-        folders[split] = [place for place in places or () if place and isinstance(place, str)]
-    numbered = {int(number): plain_name(name).strip() for number, name in pairs}
-    return Description(path, dict(sorted(numbered.items())), folders, "kpt_shape" in content)
+    names = {int(number): plain_name(name).strip() for number, name in pairs}
+    places = {
+        key: [each for each in (value if isinstance(value, list) else [value]) if each and isinstance(each, str)]
+        for key, value in content.items()
+    }
+    return Description(path, dict(sorted(names.items())), places, "kpt_shape" in content)
 
 
-def _text(path: Path) -> str:
+def read_lines(path: Path) -> list[str]:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"cannot read {path}: {error}", "Save it as UTF-8 text.") from None

@@ -10,13 +10,15 @@ from mmengine import Config
 from mmengine.registry import DATASETS
 
 from mmcamo.data.options import DatasetOptions, ValueRange
-from mmcamo.data.selection import Selection, select_for_testing, select_for_training
-from mmcamo.data.sets import ImageSet, Sample, image_hash, photo_hashes
+from mmcamo.data.selection import Selection, select_for_testing, select_for_training, shared_range
+from mmcamo.data.selection import samples_of as samples_of
+from mmcamo.data.sets import ImageSet, image_hash, photo_hashes
 from mmcamo.engine.planning.configs import registered_class
 from mmcamo.engine.planning.options import Options
 from mmcamo.loading import SetsDataset
 from mmcamo.support.errors import UserError, counted
 from mmcamo.support.parallel import in_threads
+from mmcamo.survey.negatives import marked_no
 from mmcamo.tasks import Task
 
 Node = dict[str, Any]
@@ -106,15 +108,9 @@ class RunData:
             dataset["sets"] = self.sets.get(Source.of(dataset))
         return node
 
-    def files(self) -> list[Path | None]:
+    def files(self) -> list[Path]:
         """Every photo and label file."""
-        all_sets = [*self.train, *self.val, *self.test]
-        files = [path for sample in samples_of(all_sets) for path in sample.files()]
-        return [*files, *(image_set.described_by for image_set in all_sets)]
-
-
-def samples_of(sets: list[ImageSet]) -> list[Sample]:
-    return [sample for image_set in sets for sample in image_set.samples]
+        return [path for image_set in (*self.train, *self.val, *self.test) for path in image_set.files()]
 
 
 def fingerprints(sets: list[ImageSet]) -> set[str]:
@@ -122,12 +118,12 @@ def fingerprints(sets: list[ImageSet]) -> set[str]:
 
 
 def find_training_data(config: Config, task: Task) -> RunData:
-    finder, data = _Finder(task), RunData()
+    finder, data = _Finder(config, task), RunData()
     for source in _sources(config.train_dataloader, task):
         data.sets[source] = finder.find(source)
         data.train += data.sets[source]
         data.test += [each for each in finder.tested_later(source) if each not in data.test]
-    data.value_range = Selection(Path(), train=data.train).value_range
+    data.value_range = shared_range(data.train)
 
     trained_on = fingerprints(data.train)
     trained_roots = {source.root for source in data.sets}
@@ -145,7 +141,7 @@ def find_training_data(config: Config, task: Task) -> RunData:
 
 def find_test_data(config: Config, task: Task, trained_on: Collection[str] | None) -> RunData:
     """`trained_on` holds the fingerprints of the model's training photos, or is None if they are unknown."""
-    finder, data = _Finder(task), RunData()
+    finder, data = _Finder(config, task), RunData()
     for source in _sources(config.test_dataloader, task):
         data.sets[source] = finder.find(source, trained_on)
         if not data.sets[source]:
@@ -162,19 +158,21 @@ def _sources(loader: Node | None, task: Task) -> list[Source]:
 class _Finder:
     """Reads each folder once, however many datasets name it, and gathers the notes."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, config: Config, task: Task) -> None:
+        datasets = [dataset for loader in LOADERS for dataset in our_datasets(config.get(loader), task)]
+        classes = [registered_class(dataset, task.scope, DATASETS) for dataset in datasets]
+        self.instances = any(each is not None and each.instances for each in classes)
         self.notes: list[str] = []
         self.selections: dict[Source, Selection] = {}
 
     def find(self, source: Source, trained_on: Collection[str] | None = None) -> list[ImageSet]:
         if source.split == "test":
-            selection = select_for_testing(source.root, source.options, self.task.needs_instances, trained_on)
+            selection = select_for_testing(source.root, source.options, self.instances, trained_on)
             self.notes += selection.raise_on_problems().notes
             return selection.test
         folder = replace(source, split="train")
         if folder not in self.selections:
-            self.selections[folder] = select_for_training(source.root, source.options, self.task.needs_instances)
+            self.selections[folder] = select_for_training(source.root, source.options, self.instances, marked_no)
             self.notes += self.selections[folder].raise_on_problems().notes
         sets: list[ImageSet] = getattr(self.selections[folder], source.split)
         if trained_on:

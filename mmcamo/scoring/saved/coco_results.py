@@ -1,30 +1,32 @@
 """Read a file of COCO results: a plain list, or a whole COCO file with scores such as `mmcamo predict` writes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from mmcamo.data.discovery.file_names import match_files
-from mmcamo.data.fingerprints import file_version
-from mmcamo.data.formats.coco import as_id, read_json
-from mmcamo.data.listing import name_of
-from mmcamo.data.sets import Sample
+from mmcamo.data.formats.coco import as_id, read_json, stated_path
+from mmcamo.data.images.photos import plain_name
+from mmcamo.data.sets import ImageSet, Sample
+from mmcamo.scoring.saved.photo_names import PhotoNames
 from mmcamo.support.errors import UserError
-from mmcamo.support.files import digest
+from mmcamo.support.files import digest, file_version
 
 Id = int | str
 REMEDY = "Each result needs an image_id and a category_id of the truth, a segmentation and a score."
 
 
 class NotResults(UserError):
-    """Sound JSON that is about something else."""
+    """Valid JSON that is about something else."""
 
 
 class ListedImage(NamedTuple):
     file_name: str
     output: str | None  # what `predict` named its map
     digest: str | None  # of the photo that `predict` saw
+    copies: tuple[str, ...] = ()  # the same photo's other file names
 
 
 class ResultFile:
@@ -50,13 +52,14 @@ class ResultFile:
                 self.classes = {as_id(row["id"]): str(row.get("name") or row["id"]) for row in content["categories"]}
                 self.task = content["info"].get("task") if isinstance(content.get("info"), dict) else None
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise UserError(f"{path} is not a sound file of COCO results: {error!r}", REMEDY) from None
+            raise UserError(f"{path} is not a valid file of COCO results: {error!r}", REMEDY) from None
 
     def __len__(self) -> int:
         return len(self.image_ids if self.images is None else self.images)
 
-    def match(self, samples: list[Sample]) -> dict[str, list[Id]]:
-        """This file's ids for each sample that it knows."""
+    def match(self, images: ImageSet) -> dict[str, list[Id]]:
+        """This file's ids for each photo that it knows."""
+        samples = images.samples
         if self.images is None:
             return self._match_ids(samples)
         # By content where both sides have one, and otherwise by path.
@@ -64,10 +67,10 @@ class ResultFile:
         unknown = {key: image for key, image in self.images.items() if not image.digest}
         with_photo = [sample for sample in samples if sample.image]
         without_photo = [sample for sample in samples if not sample.image]
-        by_path = {**_match_paths(self.images, without_photo), **_match_paths(unknown, with_photo)}
+        by_path = {**_match_paths(self.images, images, without_photo), **_match_paths(unknown, images, with_photo)}
         return {**by_path, **_match_photos(known, with_photo)}
 
-    def _match_ids(self, samples: list[Sample]) -> dict[str, list[Id]]:
+    def _match_ids(self, samples: Sequence[Sample]) -> dict[str, list[Id]]:
         """Images without a COCO id go by their names, of which "007" may have been written as 7."""
         exact = {sample.coco.id if sample.coco else sample.name: sample.name for sample in samples}
         loose = defaultdict(list)
@@ -83,7 +86,8 @@ class ResultFile:
 
 
 def _listed_image(row: dict[str, Any]) -> ListedImage:
-    return ListedImage(row["file_name"].replace("\\", "/"), row.get("output"), row.get("sha256"))
+    copies = tuple(map(stated_path, row.get("copies") or ()))
+    return ListedImage(stated_path(row["file_name"]), row.get("output"), row.get("sha256"), copies)
 
 
 def _match_photos(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[str, list[Id]]:
@@ -91,7 +95,8 @@ def _match_photos(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[
     by_name: dict[str, dict[str, Id]] = defaultdict(dict)
     for image_id, image in images.items():
         # Of a file with several pages, the first is the photo.
-        by_name[_base_name(PurePosixPath(image.file_name).name)].setdefault(str(image.digest), image_id)
+        for file_name in (image.file_name, *image.copies):
+            by_name[_base_name(file_name)].setdefault(str(image.digest), image_id)
     matched = {}
     for sample in samples:
         assert sample.image is not None
@@ -103,7 +108,7 @@ def _match_photos(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[
 
 
 def _base_name(file_name: str) -> str:
-    return name_of(Path(file_name)).casefold()
+    return plain_name(PurePosixPath(file_name).stem).casefold()
 
 
 @lru_cache(maxsize=1 << 17)
@@ -111,14 +116,17 @@ def _photo_digest(path: Path, *version: int) -> str:
     return digest(path)
 
 
-def _match_paths(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[str, list[Id]]:
-    if not samples or not images:
-        return {}
-    ids, files = defaultdict(list), defaultdict(list)
-    for image_id, image in images.items():
-        ids[Path(image.file_name)].append(image_id)
-    for path in ids:
-        if path.name:
-            files[name_of(path)].append(path)
-    matched = match_files(samples, dict(files))
-    return {name: [image_id for path in paths for image_id in ids[path]] for name, paths in matched.items()}
+def _match_paths(listed: dict[Id, ListedImage], images: ImageSet, samples: list[Sample]) -> dict[str, list[Id]]:
+    """By name. Of several paths that end in a photo's name, the one in which the photo's own path ends counts."""
+    photos = {sample.name: sample.image or Path() for sample in samples}
+    for shortened in (False, True) if samples and listed else ():
+        names, fits = PhotoNames([replace(images, samples=tuple(samples))], shortened), defaultdict(list)
+        for image_id, image in listed.items():
+            for path in map(PurePosixPath, (image.file_name, *image.copies)):
+                if ending := next(names.endings(path), None):
+                    name = ending[1][0]
+                    fits[name].append((photos[name].parts[-len(path.parts) :] == path.parts, image_id))
+        if fits:
+            own = {name: [image_id for is_own, image_id in each if is_own] for name, each in fits.items()}
+            return {name: own[name] or [image_id for _, image_id in each] for name, each in fits.items()}
+    return {}

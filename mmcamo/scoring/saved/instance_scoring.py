@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from mmcamo.data import rle
-from mmcamo.data.formats.coco import as_id, as_number, checked_segmentation
+from mmcamo.data.formats.coco import as_id, checked_segmentation
+from mmcamo.data.formats.outlines import as_number
 from mmcamo.data.labels import read_instances
 from mmcamo.data.sets import ImageSet
 from mmcamo.scoring.measures.coco_ap import Detection, ImageInstances, InstanceScores, as_one_class

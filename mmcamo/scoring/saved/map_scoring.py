@@ -77,11 +77,11 @@ def _score_image(job: _Job) -> list[tuple[MapScore, bool]]:
     truth = read_labels(sample) == 1
     scored = []
     for saved in maps:
-        grey, found = saved.read()
+        grey, above_half = saved.read()
         resized = grey.shape != truth.shape
         if resized:
-            as_saved = np.array_equal(found, grey > 127)
+            as_saved = np.array_equal(above_half, grey > 127)
             grey = cv2.resize(grey, truth.shape[::-1], interpolation=cv2.INTER_LINEAR)
-            found = grey > 127 if as_saved else resize_labels(found, truth.shape)
-        scored.append((score_map(grey, truth, found), resized))
+            above_half = grey > 127 if as_saved else resize_labels(above_half, truth.shape)
+        scored.append((score_map(grey, truth, above_half), resized))
     return scored

@@ -15,12 +15,12 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from mmcamo.data.images.photos import open_picture
+from mmcamo.data.images.files import open_picture
 from mmcamo.data.maps import MapForm, read_map
 from mmcamo.data.sets import ImageSet
 from mmcamo.support.errors import UserError
 
-_MADE_BY, _PIXELS, _FOUND = "mmcamo model", "mmcamo crc32", "mmcamo above half"
+_MADE_BY, _PIXELS, _ABOVE_HALF = "mmcamo model", "mmcamo crc32", "mmcamo above half"
 
 
 class SavedMap(NamedTuple):
@@ -38,17 +38,17 @@ class SavedMap(NamedTuple):
             if image.info.get(_PIXELS) != str(zlib.crc32(grey.tobytes())):
                 return grey, grey > 127
             try:
-                bits = zlib.decompressobj().decompress(base64.b64decode(image.info.get(_FOUND, "")), grey.size)
+                bits = zlib.decompressobj().decompress(base64.b64decode(image.info.get(_ABOVE_HALF, "")), grey.size)
             except zlib.error as error:
                 raise ValueError(error) from None
             return grey, np.unpackbits(np.frombuffer(bits, np.uint8))[: grey.size].reshape(grey.shape).view(bool)
 
 
-def encode_map(grey: np.ndarray, found: np.ndarray, made_by: str) -> bytes:
+def encode_map(grey: np.ndarray, above_half: np.ndarray, made_by: str) -> bytes:
     text = PngInfo()
     text.add_text(_MADE_BY, made_by)
     text.add_text(_PIXELS, str(zlib.crc32(grey.tobytes())))
-    text.add_text(_FOUND, base64.b64encode(zlib.compress(np.packbits(found).tobytes())).decode())
+    text.add_text(_ABOVE_HALF, base64.b64encode(zlib.compress(np.packbits(above_half).tobytes())).decode())
     file = io.BytesIO()
     Image.fromarray(grey).save(file, "PNG", pnginfo=text, compress_level=1)
     return file.getvalue()
@@ -80,13 +80,13 @@ def read_tested(predictions: Path) -> Tested | None:
         raise UserError(f"{path} is damaged", "Run the test again.") from None
 
 
-def planned_predictions(out: Path, found: ImageSet, instances: bool) -> list[Path]:
+def planned_predictions(out: Path, images: ImageSet, instances: bool) -> list[Path]:
     """Every file that our metric saves for this set under `--out`."""
     if instances:
-        return [out / f"{found.name}.json", tested_list(out / f"{found.name}.json")]
-    return [*(out / found.name / f"{sample.name}.png" for sample in found.samples), tested_list(out / found.name)]
+        return [out / f"{images.name}.json", tested_list(out / f"{images.name}.json")]
+    return [*(out / images.name / f"{sample.name}.png" for sample in images.samples), tested_list(out / images.name)]
 
 
-def planned_comparisons(show_dir: Path, found: ImageSet) -> list[Path]:
+def planned_comparisons(show_dir: Path, images: ImageSet) -> list[Path]:
     """The same under `--show-dir`."""
-    return [show_dir / found.name / f"{sample.name}.jpg" for sample in found.samples]
+    return [show_dir / images.name / f"{sample.name}.jpg" for sample in images.samples]
