@@ -16,9 +16,9 @@ class RedFinder(Predictor):
     seen = 0
     before_each = None
 
-    def __init__(self, model="red", threshold=0.5, tile=None, min_area=None, value_range=None, **unused):
+    def __init__(self, model="red", threshold=0.5, tile=None, min_area=None, value_range=None, looks=None, **unused):
         self.name, self.threshold, self.tile, self.min_area = str(model), threshold, tile, min_area
-        self.value_range = value_range
+        self.value_range, self.looks, self.counting = value_range, looks or 1, 1
         task = SimpleNamespace(name="masks", gives_probabilities=True)
         self.spec = SimpleNamespace(classes=["object"], task=task, prepare=lambda photo: None)
         self.backend = SimpleNamespace(description="CPU")
@@ -44,7 +44,7 @@ def scene(width=20, red=255, seed=0):
 
 
 def rows(out, name="results.csv"):
-    with (out / name).open(encoding="utf-8", newline="") as file:
+    with (out / name).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -17,16 +17,19 @@ from mmcamo.cli.arguments import (
     whole_number,
 )
 from mmcamo.cli.models import add_model
-from mmcamo.support.errors import UserError, counted, first_few
+from mmcamo.support.errors import counted, first_few
 
 if TYPE_CHECKING:
+    from mmcamo.data.options import ValueRange
     from mmcamo.survey.run import Count, Tally
 
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "predict", predict)
     add_model(parser)
-    parser.add_argument("inputs", type=Path, nargs="+", metavar="input", help="photos, videos, or folders of them")
+    inputs = "photos, videos, or folders of them; leave them out to only bring in marks and edits"
+    # Not nargs="*", which refuses inputs that follow an option.
+    parser.add_argument("inputs", type=Path, nargs="+", default=[], metavar="input", help=inputs).required = False
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, or a survey to add to")
     parser.add_argument("--threshold", type=fraction, default=0.5, metavar="T", help="least probability or score (0.5)")
     parser.add_argument(
@@ -35,9 +38,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--tile", type=positive, metavar="N", help="DPS-Net: look at squares of N pixels, for small objects"
     )
+    looks = "the most looks at one photo; 1 is the whole photo alone (default: the model's, or the survey's)"
+    parser.add_argument("--looks", type=positive, metavar="N", help=looks)
+    parser.add_argument("--event-gap", type=seconds, metavar="SECONDS", help="the longest pause within an event (60)")
     parser.add_argument("--every", type=seconds, metavar="SECONDS", help="the step between video frames (default: all)")
     parser.add_argument("--polygons", choices=("labelme", "yolo", "coco"), help="also write outlines in DIR/labels")
-    parser.add_argument("--marks", type=Path, metavar="CSV", help="outline only the photos marked in review.html")
+    parser.add_argument("--marks", type=Path, metavar="CSV", help="bring in what was marked in review.html")
     add_range(parser)
     _add_running(parser)
     parser.add_argument("--compile", action="store_true", help="run the network through torch.compile")
@@ -69,30 +75,24 @@ def predict(arguments: argparse.Namespace) -> int:
     """Find objects in photos and videos, and add them to a survey."""
     from mmcamo.inference.predictor import Predictor
     from mmcamo.support.console import complain, say
-    from mmcamo.survey import Survey
+    from mmcamo.survey.migrations import model_settings
+    from mmcamo.survey.run import Survey
 
-    if arguments.marks and not arguments.polygons:
-        raise UserError("--marks says which photos get outlines", "Add --polygons labelme, yolo or coco.")
+    begun, value_range = model_settings(arguments.out), dataset_options(arguments).range
+    version = _version_of_survey(arguments.model, begun.get("model"), value_range)
     names = ("device", "precision", "threshold", "tile", "min_area", "batch_size", "compile", "imports", "runtime")
     settings = {name: getattr(arguments, name) for name in names}
-    predictor = Predictor(arguments.model, **settings, value_range=dataset_options(arguments).range)
+    looks = arguments.looks or (None if arguments.tile else begun.get("--looks"))
+    predictor = Predictor(version or arguments.model, **settings, value_range=value_range, looks=looks)
     say(predictor.backend.description, "Device")
-    survey = Survey(predictor, arguments.out, arguments.every, arguments.polygons, arguments.marks)
+    options = {name: getattr(arguments, name) for name in ("every", "polygons", "marks", "event_gap")}
+    survey = Survey(predictor, arguments.out, **options, fingerprint=begun["model"] if version else None)
     try:
         tally = survey.run(arguments.inputs)
     except KeyboardInterrupt:
         say(f"what was done is kept in {arguments.out}; the same command goes on from there", "Stopped")
         raise
-    for note in _notes(tally):
-        say(note, "Note")
-    if tally.photos.seen or tally.clips.seen:
-        frames = f" ({_share(tally.frames, 'frame')})" if tally.clips.seen else ""
-        say(f"something in {_shares(tally.photos, tally.clips)}{frames}", "Found")
-    if (tally.all_photos, tally.all_clips) != (tally.photos, tally.clips):
-        say(f"something in {_shares(tally.all_photos, tally.all_clips)}", "In all")
-    if arguments.polygons:
-        say(f"{counted(tally.outlined, 'more photo')} in {arguments.out / 'labels'}", "Outlines")
-    say(f"{arguments.out / 'results.csv'}; to look through the finds, open {arguments.out / 'review.html'}", "Saved")
+    _report(tally, arguments.out)
     for error in tally.failures:
         complain(error)
     return int(bool(tally.failures))
@@ -123,24 +123,67 @@ def outline(arguments: argparse.Namespace) -> int:
     return int(bool(tally.failures))
 
 
-def _notes(tally: "Tally") -> list[str]:
-    notes = []
+def _version_of_survey(model: str, fingerprint: str | None, value_range: "ValueRange | None") -> str | None:
+    """A survey goes on with the version of a built-in model that began it."""
+    from mmcamo.inference.versions import version_behind
+    from mmcamo.model.builtin import newest
+    from mmcamo.model.names import is_built_in
+    from mmcamo.support.console import say
+
+    version = version_behind(fingerprint, str(model), value_range) if fingerprint and is_built_in(model) else None
+    if version and version != newest(version):
+        say(f"this survey goes on with {version}. A newer {newest(version)} exists: use it with a new --out", "Note")
+    return version
+
+
+def _report(tally: "Tally", out: Path) -> None:
+    from mmcamo.support.console import say
+
+    for note in _notes(tally, out):
+        say(note, "Note")
+    if tally.photos.seen or tally.clips.seen:
+        frames = f" ({_share(tally.frames, 'frame')})" if tally.clips.seen else ""
+        say(f"something in {_shares(tally.photos, tally.clips)}{frames}", "Found")
+    if tally.marked:
+        say(f"brought in for {counted(tally.marked, 'photo')}", "Marks")
+    if (tally.all_photos, tally.all_clips) != (tally.photos, tally.clips):
+        say(f"something in {_shares(tally.all_photos, tally.all_clips)}", "In all")
+    if tally.events.seen < tally.all_photos.seen + tally.all_clips.seen:
+        say(f"something in {_share(tally.events, 'event')}, in {out / 'events.csv'}", "Events")
+    if tally.labels:
+        say(f"{counted(tally.labels.written, 'photo')} added or changed in {out / 'labels'}", "Outlines")
+    say(f"{out / 'results.csv'}; to look through the finds, open {out / 'review.html'}", "Saved")
+
+
+def _notes(tally: "Tally", out: Path) -> list[str]:
+    from mmcamo.survey.labels import UNFINISHED, LabelTally
+
+    notes, labels = [], tally.labels or LabelTally()
     if tally.known:
         notes.append(f"passed over {counted(tally.known, 'file')} that the survey already has")
+    if tally.absent:
+        notes.append(f"not at hand, and not needed for marks: {first_few(tally.absent)}")
+    if tally.repeated:
+        notes.append(f"not counted, as leaves or stones that repeat in one place: {counted(tally.repeated, 'find')}")
     for files, text in (
+        (tally.copies, "passed over {} with the same picture as another"),
         (tally.passed_over, "passed over {} of no known photo or video format"),
+        (tally.unfinished, "an interrupted run did not get to {}; give their folder again to finish it"),
         ([f"{name} ({pages})" for name, pages in tally.paged.items()], "each page counts as a photo in {}"),
         ([f"{name} ({bad})" for name, bad in tally.bad_frames.items()], "passed over the bad frames of {}"),
-        (tally.kept, "kept {} that a person made or changed"),
-        (tally.not_outlined, "no outlines for {} no longer at hand"),
+        (list(dict.fromkeys(tally.kept)), "kept {} that a person made or changed"),
+        (labels.gone, "no outlines for {} no longer at hand"),
+        (labels.unfinished, f"an animal has no outline in {{}}, held back from the labels in {UNFINISHED}/"),
     ):
         if files:
             notes.append(f"{text.format(counted(len(files), 'file'))}: {first_few(files)}")
+    if labels.unfinished:
+        notes.append(f"drag a box round each missed animal in {out / 'review.html'}, and give the marks again")
     return notes
 
 
 def _share(count: "Count", noun: str) -> str:
-    return f"{count.found} of {counted(count.seen, noun)}"
+    return f"{count.with_objects} of {counted(count.seen, noun)}"
 
 
 def _shares(photos: "Count", clips: "Count") -> str:

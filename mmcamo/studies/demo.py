@@ -15,7 +15,7 @@ from mmcamo.support.console import console, say
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import configs_folder
 from mmcamo.support.outputs import Outputs
-from mmcamo.survey import Survey
+from mmcamo.survey.run import Survey
 
 
 def run_demo(folder: Path | None) -> None:

@@ -1,209 +1,160 @@
 """`--polygons`: a folder of photos and editable outlines, which labelling tools open and `--data` reads."""
 
-import json
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import yaml
 
 from mmcamo.data import rle
-from mmcamo.data.images.photos import open_picture, read_image
 from mmcamo.data.images.resizing import resize_labels
-from mmcamo.data.marks import Mark
 from mmcamo.inference.copies import copy_photo
-from mmcamo.inference.polygons import coco_polygons, labelme_polygons, yolo_polygon
 from mmcamo.inference.predictor import Predictor
 from mmcamo.inference.result import Found
 from mmcamo.support.console import track
-from mmcamo.support.errors import UserError, WriteError
-from mmcamo.support.files import digest
-from mmcamo.survey.folder import SurveyFolder, page_name
-from mmcamo.survey.photos import at_page
-from mmcamo.survey.records import Record, write_coco
-from mmcamo.survey.store import Source, Store
-from mmcamo.survey.table import as_written
+from mmcamo.support.errors import WriteError
+from mmcamo.survey.boxes import best_picture
+from mmcamo.survey.entries import Entry
+from mmcamo.survey.exports import write_coco
+from mmcamo.survey.folder import SurveyFolder, yolo_name
+from mmcamo.survey.label_formats import coco_annotations, labelme_file, yolo_file
+from mmcamo.survey.store import Store
+
+# A photo with an animal that has no outline waits here, since every format would read it as "nothing there".
+UNFINISHED = "to-outline"
+
+
+@dataclass
+class LabelTally:
+    written: int = 0
+    unfinished: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)  # photos of which there is no picture any more
 
 
 class LabelFolder:
-    """Making one refuses a folder that is in the way."""
+    """Making one refuses a folder that is in the way.
+
+    For each photo the store notes what its label `shows`, and its `files`: the photo's copy, then the label if it has
+    one of its own. A label is written again only if it would show something else, so one that was deleted stays away.
+    """
 
     def __init__(self, folder: SurveyFolder, store: Store, predictor: Predictor, form: str) -> None:
-        self.folder, self.outputs, self.store, self.predictor, self.form = (
-            folder,
-            folder.outputs,
-            store,
-            predictor,
-            form,
-        )
-        self.root, self.classes = folder.out / "labels", list(predictor.spec.classes)
+        self.folder, self.store, self.predictor, self.form = folder, store, predictor, form
+        self.outputs, self.root = folder.outputs, folder.out / "labels"
+        self.tally = LabelTally()
         earlier = store.settings.get("polygons")
         if earlier is None or not self.root.is_dir() or not any(self.root.iterdir()):
             folder.refuse_strangers(["labels"])
-            store.forget_outlines()
+            store.forget("labels")
+            # A model's only class is listed once it is used: species may take its place everywhere.
+            store.set(classes=list(predictor.spec.classes) if len(predictor.spec.classes) > 1 else [])
         elif earlier != form:
-            raise WriteError(
-                f"{self.root} holds outlines for {earlier}", f"Give --polygons {earlier}, or move it away."
-            )
+            problem = f"{self.root} holds outlines for {earlier}"
+            raise WriteError(problem, f"Give --polygons {earlier}, or move it away.")
         if form == "coco":
             self.outputs.check([self.root / "annotations.json"])
         store.set(polygons=form)
 
-    def write(self, sources: Sequence[Source], marks: list[Mark] | None) -> tuple[int, list[str]]:
-        """Returns how many photos got outlines, and those that are no longer at hand.
-
-        Without marks, each photo gets them once: one that a person deleted stays away. With marks, the folder comes
-        to hold the marked photos of the whole survey, and no outline on those marked no. Corrected files always stay.
-        """
-        written, gone = 0, []
-        marked = {}
-        if marks is not None:
-            marked, sources = self._by_output(marks), list(self.store.sources.values())
+    def write(self, entries: Sequence[Entry], is_wanted: Callable[[Entry], bool], remove_others: bool) -> LabelTally:
+        """Adds the wanted photos, and brings those that are there up to date. Files that a person changed stay."""
+        notes, work = self.store.all("labels"), []
+        for entry in entries:
+            if entry.is_read and not entry.source.video:
+                note = notes.get(entry.id)
+                if note and remove_others and not is_wanted(entry):
+                    self._remove(entry, note)
+                elif (note or is_wanted(entry)) and (not note or note["shows"] != self._shows(entry)):
+                    work.append((entry, note))
         try:
-            for source in track(sources, "Outlining", len(sources)):
-                for page, record in () if source.video else list(self.store.records(source)):
-                    name = page_name(source, page)
-                    mark, earlier = marked.get(name), self.store.outline(name)
-                    if marks is not None and mark is None:
-                        self._remove(name, earlier)
-                    elif earlier is None or (mark and earlier["emptied"] != (mark == "no")):
-                        try:
-                            written += self._write(source, page, record, emptied=mark == "no")
-                        except WriteError:
-                            raise
-                        except UserError:
-                            gone.append(source.file)
-                        self.store.commit(unless_recent=True)
+            for entry, note in track(work, "Outlining", len(work)):
+                self._write(entry, note)
+                self.store.commit(unless_recent=True)
         finally:
             self.store.commit()
-            self._write_index()
-        return written, gone
+            notes = self.store.all("labels")
+            self._write_index([note for note in notes.values() if note["shows"]["finished"]])
+        waiting = [note["files"][0] for note in notes.values() if not note["shows"]["finished"]]
+        self.tally.unfinished = [name.partition("/")[2] for name in waiting if (self.folder.out / name).exists()]
+        return self.tally
 
-    def _by_output(self, marks: list[Mark]) -> dict[str, str]:
-        outputs: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        for source, _, row in self.store.rows(frames=False):
-            outputs[as_written(source.file)][as_written(row["output"])] = (row["output"], source.digest)
-        marked = {}
-        for mark in marks:
-            candidates = outputs[mark.file]
-            # A table made by hand has no outputs, and a spreadsheet turns the output 0001 into 1.
-            fitting = [name for name, content in candidates.values() if mark.sha256 in ("", content) or not content]
-            if mark.output in candidates:
-                fitting = [candidates[mark.output][0]]
-            if len(fitting) != 1:
-                problem = (
-                    f"{mark.file} is marked, but the survey has {'several such photos' if fitting else 'no such photo'}"
-                )
-                raise UserError(problem, "Give the table that this survey's review.html saves.")
-            marked[fitting[0]] = mark.mark
-        return marked
+    def _shows(self, entry: Entry) -> dict[str, Any]:
+        """The name and class of each outline, and whether every animal has one."""
+        outlined = [each for each in entry.animals if each.area]
+        outlines = [[each.name, each.species or each.label or self.predictor.spec.classes[0]] for each in outlined]
+        return {"outlines": outlines, "finished": len(outlined) >= max(entry.count, len(entry.animals))}
 
-    def _label_file(self, name: str) -> Path | None:
-        if self.form == "coco":
-            return None
-        return self.root / f"{name}.json" if self.form == "labelme" else self.root / "labels" / f"{_for_yolo(name)}.txt"
-
-    def _write(self, source: Source, page: int, record: Record, emptied: bool) -> bool:
-        name = page_name(source, page)
-        label = self._label_file(name)
+    def _write(self, entry: Entry, earlier: dict[str, Any] | None) -> None:
+        shows = self._shows(entry)
+        form, root = (self.form, self.root) if shows["finished"] else ("labelme", self.folder.out / UNFINISHED)
+        name = yolo_name(entry.output) if form == "yolo" else entry.output
+        label = {"labelme": root / f"{name}.json", "yolo": root / f"labels/{name}.txt", "coco": None}[form]
         if label and self.folder.is_theirs(label):
-            return False
-        if earlier := self.store.outline(name):
-            copy = self.root / earlier["photo"]
-            shape = read_image(copy).shape[:2]
-        else:
-            photo, original = self._photo(source, page)
-            places = {"labelme": name, "yolo": f"images/{_for_yolo(name)}", "coco": f"images/{name}"}
-            copy, shape = copy_photo(photo, original, self.root / places[self.form], self.outputs), photo.shape[:2]
-        objects = [] if emptied else list(self._objects(record, shape))
-        entry = {"photo": copy.relative_to(self.root).as_posix(), "emptied": emptied}
+            return
+        picture = best_picture(entry, self.folder, self.predictor)
+        if earlier and not self._remove(entry, earlier):
+            return
+        if picture is None:
+            self.tally.gone.append(entry.source.file)
+            return
+        photo, original = picture
+        copy = copy_photo(photo, original, root / (name if form == "labelme" else f"images/{name}"), self.outputs)
+        objects = list(self._objects(entry, shows["outlines"], photo.shape[:2]))
+        files = [path.relative_to(self.folder.out).as_posix() for path in (copy, label) if path]
+        note = {"shows": shows, "files": files}
         if label is None:
-            image = {"file_name": entry["photo"].removeprefix("images/"), "width": shape[1], "height": shape[0]}
-            entry |= {"image": image, "annotations": [self._for_coco(each) for each in objects]}
-        elif self.form == "labelme":
-            self.outputs.write_bytes(label, json.dumps(_for_labelme(objects, copy.name, shape)).encode())
+            size = {"width": photo.shape[1], "height": photo.shape[0]}
+            note["image"] = {"file_name": files[0].removeprefix("labels/images/"), **size, "seq_id": entry.event}
+            note["annotations"] = coco_annotations(objects, self.store.settings["classes"])
+        elif form == "labelme":
+            self.outputs.write_bytes(label, labelme_file(objects, copy.name, photo.shape, entry.event))
         else:
-            self.outputs.write_bytes(label, "".join(self._yolo_line(each) for each in objects).encode())
-        self.store.save_outline(name, entry)
+            self.outputs.write_bytes(label, yolo_file(objects, self.store.settings["classes"]))
+        self.store.put("labels", entry.id, note)
+        self.tally.written += shows["finished"]
+
+    def _objects(self, entry: Entry, outlines: list[list[str]], shape: tuple[int, ...]) -> Iterator[Found]:
+        masks = {
+            f"find {number}": mask for number, mask in enumerate(self.store.masks(entry.source, entry.position), 1)
+        }
+        for name, label in outlines:
+            stored = masks.get(name) or self.store.get("outlined boxes", f"{entry.id} {name}")["mask"]
+            if (mask := resize_labels(rle.decode(stored), shape)).any():
+                yield Found.from_mask(1.0, self._class(label), mask)
+
+    def _class(self, label: str) -> str:
+        """Classes are only ever added, since YOLO's files hold their numbers. "Fox" and "fox" are one."""
+        classes = self.store.settings["classes"]
+        known = next((each for each in classes if each.casefold() == label.casefold()), None)
+        if known is None:
+            self.store.set(classes=[*classes, label])
+        return known or label
+
+    def _remove(self, entry: Entry, note: dict[str, Any]) -> bool:
+        """Returns whether it went. A label that a person corrected stays, and so does its photo."""
+        paths = [self.folder.out / name for name in note["files"]]
+        if any(map(self.folder.is_theirs, paths)):
+            return False
+        for path in filter(os.path.lexists, paths):
+            self.outputs.remove(path)
+        self.store.forget("labels", entry.id)
         return True
 
-    def _photo(self, source: Source, page: int) -> tuple[np.ndarray, Path | None]:
-        """Its pixels, and the file that holds just those. If the card is gone, the review page's copy serves."""
-        path = Path(source.path)
-        if not path.is_file() or digest(path) != source.digest:
-            path = self.folder.view("photos", page_name(source, page))
-            return read_image(path), path
-        if page == 0:
-            return self.predictor.load(path)[0], path
-        with open_picture(path) as image:
-            return self.predictor.load(at_page(image, page))[0], None
-
-    def _objects(self, record: Record, shape: tuple[int, ...]) -> Iterator[Found]:
-        for each in record.annotations:
-            mask = resize_labels(rle.decode(each["segmentation"]), shape)
-            if mask.any():
-                yield Found.from_mask(each["score"], self.classes[each["category_id"] - 1], mask)
-
-    def _yolo_line(self, found: Found) -> str:
-        # The middle of each pixel, because Ultralytics rounds down.
-        corners = (yolo_polygon(found.patch) + found.box[:2] + 0.5) / found.photo_shape[::-1]
-        return " ".join([str(self.classes.index(found.label)), *(f"{value:.6f}" for value in corners.ravel())]) + "\n"
-
-    def _for_coco(self, found: Found) -> dict[str, Any]:
-        return {
-            "category_id": self.classes.index(found.label) + 1,
-            "bbox": list(found.box),
-            "area": found.area,
-            "iscrowd": 0,
-            "segmentation": [(polygon + found.box[:2]).ravel().tolist() for polygon in coco_polygons(found.patch)],
-        }
-
-    def _remove(self, name: str, earlier: dict[str, Any] | None) -> None:
-        label = self._label_file(name)
-        if earlier and (label is None or not os.path.lexists(label) or self.outputs.remove(label)):
-            self.outputs.remove(self.root / earlier["photo"])
-            self.store.forget_outlines(name)
-
-    def _write_index(self) -> None:
-        def coco_entries() -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
-            for entry in self.store.outlines():
-                if (self.root / entry["photo"]).exists():
-                    yield entry["image"], entry["annotations"]
-
+    def _write_index(self, notes: list[dict[str, Any]]) -> None:
+        classes = self.store.settings["classes"] or list(self.predictor.spec.classes)
         if self.form == "coco":
+            notes = sorted((note for note in notes if (self.folder.out / _photo_of(note)).exists()), key=_photo_of)
             with self.outputs.writing(self.root / "annotations.json") as scratch:
-                write_coco(scratch, self.classes, coco_entries)
+                write_coco(scratch, classes, (note["image"] for note in notes), (note["annotations"] for note in notes))
         elif self.form == "yolo":
-            settings = {"train": "images", "val": "images", "names": dict(enumerate(self.classes))}
+            settings = {"train": "images", "val": "images", "names": dict(enumerate(classes))}
             for name, text in (
                 ("data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)),
-                ("classes.txt", "".join(f"{each}\n" for each in self.classes)),
+                ("classes.txt", "".join(f"{each}\n" for each in classes)),
             ):
                 if not self.folder.is_theirs(self.root / name):
                     self.outputs.write_text(self.root / name, text)
 
 
-def _for_labelme(objects: list[Found], photo_name: str, shape: tuple[int, ...]) -> dict[str, Any]:
-    shapes = [
-        {
-            "label": found.label,
-            "points": (polygon + found.box[:2]).astype(float).tolist(),
-            "group_id": number,
-            "description": "",
-            "shape_type": "polygon",
-            "flags": {},
-        }
-        for number, found in enumerate(objects, 1)
-        for polygon in labelme_polygons(found.patch)
-    ]
-    photo = {"imagePath": photo_name, "imageData": None, "imageHeight": shape[0], "imageWidth": shape[1]}
-    return {"version": "5.0.1", "flags": {}, "shapes": shapes, **photo}
-
-
-def _for_yolo(name: str) -> str:
-    """Ultralytics finds a photo's labels by the last `images` in its path, so no subfolder may be called that."""
-    *folders, last = name.split("/")
-    return "/".join([*(f"{each}_" if each.rstrip("_") == "images" else each for each in folders), last])
+def _photo_of(note: dict[str, Any]) -> str:
+    return str(note["files"][0])

@@ -6,25 +6,18 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from PIL import Image
-
-from mmcamo.data.images.photos import MAX_PIXELS, open_picture
+from mmcamo.data.images.photos import read_header, read_pages
 from mmcamo.inference.predictor import Predictor
 from mmcamo.inference.result import Result
 from mmcamo.stack.openmp import use_one_core_in_this_thread
 from mmcamo.stack.runtime import release_freed_memory
 from mmcamo.support.errors import UserError
-from mmcamo.support.files import digest
 from mmcamo.support.parallel import cores, in_threads
-from mmcamo.survey import capture
-from mmcamo.survey.folder import SurveyFolder, page_name
-from mmcamo.survey.inputs import pixel_digest
-from mmcamo.survey.records import Record
-from mmcamo.survey.store import Source
+from mmcamo.survey.folder import SurveyFolder
+from mmcamo.survey.store import Record, Source, stamp_of
 
 T = TypeVar("T")
 _LARGE = 16_000_000  # pixels, from which a photo is handled alone
-_PAGED_FORMATS = ("TIFF", "GIF", "WEBP", "PNG", "AVIF", "HEIF")  # a JPEG's further pictures are previews
 
 
 class Page(NamedTuple):
@@ -33,14 +26,10 @@ class Page(NamedTuple):
     source: Source
     number: int = 0
     of: int = 1
-    digest: str = ""
-    pixels: str = ""
-    capture: dict[str, Any] | None = None
 
     @property
-    def columns(self) -> dict[str, Any]:
-        frame = {"frame": self.number} if self.of > 1 else {}
-        return {"file": self.source.file, "output": page_name(self.source, self.number), **frame}
+    def cells(self) -> dict[str, Any]:
+        return {"frame": self.number} if self.of > 1 else {}
 
 
 class PhotoRun:
@@ -57,15 +46,15 @@ class PhotoRun:
                     yield from self._alone(first)
             else:
                 with closing(beside_the_model(self._load, firsts)) as loaded:
-                    yield from beside_the_model(self._write, self.predictor.run(self._sound(loaded)))
+                    yield from beside_the_model(self._write, self.predictor.run(self._readable(loaded)))
 
     def _alone(self, first: Page) -> Iterator[tuple[Page, Record]]:
-        for loaded in self._sound(self._pages(first)):
+        for loaded in self._readable(self._pages(first) if first.of > 1 else [self._load(first)]):
             for predicted in self.predictor.run([loaded]):
                 release_freed_memory()
                 yield self._write(predicted)
 
-    def _sound(self, loaded: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    def _readable(self, loaded: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         for each in loaded:
             if isinstance(each[1], UserError):
                 self.failed(*each)
@@ -73,43 +62,32 @@ class PhotoRun:
                 yield each
 
     def _load(self, page: Page) -> tuple[Any, ...]:
-        path = Path(page.source.path)
         try:
-            photo, prepared = self.predictor.load(path)
+            return page, *self.predictor.load(unchanged_file(page.source))
         except UserError as error:
             return page, error
-        known = page._replace(digest=digest(path), pixels=pixel_digest(photo), capture=capture.of_photo(path))
-        return known, photo, prepared
 
     def _pages(self, first: Page) -> Iterator[tuple[Any, ...]]:
-        yield (loaded := self._load(first))
-        first, path = loaded[0], Path(first.source.path)
-        number = 1
-        while number < first.of:  # opened again only after a bad page: a GIF is decoded from its start
-            try:
-                with open_picture(path) as image:
-                    while number < first.of:
-                        yield first._replace(number=number), *self.predictor.load(at_page(image, number))
-                        number += 1
-            except UserError as error:
-                yield first._replace(number=number), UserError(f"page {number + 1}: {error.problem}", error.remedy)
-                number += 1
+        try:
+            for number, pixels in enumerate(read_pages(unchanged_file(first.source), self.predictor.value_range)):
+                page = first._replace(number=number)
+                yield (page, pixels) if isinstance(pixels, UserError) else (page, *self.predictor.load(pixels))
+        except UserError as error:
+            yield Page(first.source), error
 
     def _write(self, predicted: tuple[Page, Callable[[], Result]]) -> tuple[Page, Record]:
         page, finish = predicted
         result = finish()
-        self.folder.write_photo(page.columns["output"], result)
-        return page, Record.of(result, self.predictor.spec.classes, **page.columns, **(page.capture or {}))
+        self.folder.write_photo(page.source.output(page.number), result)
+        return page, Record.of(result, **page.cells)
 
 
-def at_page(image: Image.Image, number: int) -> Image.Image:
-    try:
-        image.seek(number)
-    except (TypeError, KeyError, IndexError) as error:  # from a page whose header is cut off
-        raise OSError(f"it is damaged ({error})") from None
-    if image.width * image.height > MAX_PIXELS:
-        raise UserError(f"it has more than {MAX_PIXELS // 10**6} megapixels", "Scale it down or cut it up.")
-    return image
+def unchanged_file(source: Source) -> Path:
+    """Hours may pass between listing a file and predicting it, and the next card has the same names."""
+    place = source.places[0]
+    if stamp_of(place.path)[:2] not in ([], list(place.stamp[:2])):
+        raise UserError(f"{place.path} was changed during the run", "Run the command again.")
+    return Path(place.path)
 
 
 def beside_the_model(work: Callable[[Any], T], items: Iterable[Any]) -> Any:
@@ -118,24 +96,9 @@ def beside_the_model(work: Callable[[Any], T], items: Iterable[Any]) -> Any:
 
 
 def _with_header(source: Source) -> tuple[Page, int]:
-    """Its first page, and that page's pixels."""
+    """Its first page, and that page's number of pixels."""
     try:
-        with open_picture(Path(source.path)) as image:
-            pixels = image.width * image.height
-            return Page(source, of=_count_pages(image)), pixels
+        header = read_header(Path(source.path))
     except UserError:
         return Page(source), 0  # reported when the photo is loaded
-
-
-def _count_pages(image: Image.Image) -> int:
-    """Up to and with the first page that is broken, so that it is reported."""
-    pages = 1
-    while image.format in _PAGED_FORMATS:
-        try:
-            image.seek(pages)
-        except EOFError:
-            break
-        except Exception:  # Pillow's errors for a broken page are of many kinds
-            return pages + 1
-        pages += 1
-    return pages
+    return Page(source, of=header.pages), header.shape[0] * header.shape[1]

@@ -2,40 +2,45 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mmcamo.data.marks import read_marks
 from mmcamo.inference.predictor import Predictor
 from mmcamo.support.console import Progress
 from mmcamo.support.errors import UserError, WriteError
 from mmcamo.support.files import digest
-from mmcamo.support.outputs import OLD_SOURCES
+from mmcamo.survey import events
+from mmcamo.survey.boxes import outline_boxes
 from mmcamo.survey.clips import predict_clip
-from mmcamo.survey.folder import FOLDERS, SurveyFolder
-from mmcamo.survey.inputs import Input, Recogniser, add_sources, find_inputs
-from mmcamo.survey.labels import LabelFolder
-from mmcamo.survey.migration import migrate
+from mmcamo.survey.entries import Entry, load_entries, settle
+from mmcamo.survey.folder import FOLDERS, TABLES, SurveyFolder
+from mmcamo.survey.inputs import Input, find_inputs
+from mmcamo.survey.labels import LabelFolder, LabelTally
+from mmcamo.survey.marks import match_marks, read_marks, store_marks
+from mmcamo.survey.migrations import import_old_results
+from mmcamo.survey.migrations.old_files import OldFileFinder
+from mmcamo.survey.migrations.take_over import is_of_first_release, take_over
 from mmcamo.survey.photos import Page, PhotoRun
-from mmcamo.survey.records import Record, write_coco
-from mmcamo.survey.review import write_page
-from mmcamo.survey.store import SUMMARY, Source, open_store
-from mmcamo.survey.table import read_edits, write_table
+from mmcamo.survey.publishing import SHEETS, publish, read_back
+from mmcamo.survey.recognition import Recogniser
+from mmcamo.survey.repeats import mark_repeats
+from mmcamo.survey.store import SUMMARY, Record, Source, Store, connected
+from mmcamo.survey.tables import RESULTS
 
 
 @dataclass
 class Count:
-    """Of photos, clips or frames."""
+    """Of photos, clips, frames or events."""
 
     seen: int = 0
-    found: int = 0  # those with an object
+    with_objects: int = 0
 
-    def add(self, row: dict[str, Any]) -> None:
+    def add(self, objects: int) -> None:
         self.seen += 1
-        self.found += row["objects"] > 0
+        self.with_objects += objects > 0
 
 
 @dataclass
@@ -45,21 +50,32 @@ class Tally:
     photos: Count = field(default_factory=Count)
     clips: Count = field(default_factory=Count)
     frames: Count = field(default_factory=Count)
-    all_photos: Count = field(default_factory=Count)  # in the whole survey
+    all_photos: Count = field(default_factory=Count)  # in the whole survey, with people's corrections
     all_clips: Count = field(default_factory=Count)
+    events: Count = field(default_factory=Count)
     known: int = 0  # files that an earlier run did
+    marked: int = 0
+    repeated: int = 0  # finds that are set aside, in the whole survey
+    copies: list[str] = field(default_factory=list)  # inputs that are another input again
+    unfinished: list[str] = field(default_factory=list)  # files that an interrupted run did not get to
     paged: dict[str, int] = field(default_factory=dict)  # files, and their pages
     bad_frames: dict[str, int] = field(default_factory=dict)
     failures: list[UserError] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
+    absent: list[Path] = field(default_factory=list)  # cards that were named with marks, and are not there
     kept: list[Path] = field(default_factory=list)
-    outlined: int = 0
-    not_outlined: list[str] = field(default_factory=list)
+    labels: LabelTally | None = None
 
 
 class Survey:
-    """`every` is the step between video frames, in seconds. `polygons` names a format for editable outlines, and
-    `marks` a table from the review page that says which photos get them."""
+    """
+    Args:
+        every: The step between a clip's frames, in seconds.
+        polygons: The format of editable outlines.
+        marks: A file from the review page.
+        event_gap: The longest pause within an event, in seconds. By default, the one that the survey has.
+        fingerprint: Under which the survey knows the model, if an earlier release gave it another.
+    """
 
     def __init__(
         self,
@@ -68,77 +84,110 @@ class Survey:
         every: float | None = None,
         polygons: str | None = None,
         marks: Path | None = None,
+        event_gap: float | None = None,
+        fingerprint: str | None = None,
     ) -> None:
-        self.predictor, self.every, self.polygons = predictor, every, polygons
-        self.marks = read_marks(marks) if marks else None
-        self.folder = SurveyFolder(out, predictor.spec.task.gives_probabilities)
-        self.model = f"#{predictor.fingerprint[:8]}"  # with a sign, or a spreadsheet might take it for a number
+        self.predictor, self.every, self.polygons, self.event_gap = predictor, every, polygons, event_gap
+        self.marks_file, self.marks = marks, read_marks(marks) if marks else []
+        self.folder = SurveyFolder(out)
+        self.fingerprint = fingerprint or predictor.fingerprint
+        self.model = f"#{self.fingerprint[:8]}"  # with a sign, or a spreadsheet might take it for a number
         self.tally = Tally(kept=self.folder.kept)
 
     def run(self, given: Sequence[Path]) -> Tally:
+        """With nothing given, it only brings in marks and edits."""
         folder = self.folder
-        inputs, self.tally.passed_over = find_inputs(given, folder)
-        if folder.is_new:
-            folder.refuse_strangers(FOLDERS)
-            folder.outputs.check([folder.table, folder.coco])
-        with folder.outputs.claimed([folder.page]), open_store(folder.out) as self.store:
+        inputs = self._inputs(given)
+        with folder.outputs.claimed(), connected(folder.out) as database:
+            self.store = Store(database)
+            self._open(inputs)
             sources, waiting = self._plan(inputs)
-            labels = None
-            if self.polygons:
-                labels = LabelFolder(folder, self.store, self.predictor, self.polygons)
+            labels = self._labels()
+            self._take_marks()
             self.store.commit()
+            finished = False
             try:
                 self._photos([source for source in waiting if not source.video])
                 for source in waiting:
                     if source.video:
                         self._clip(source)
+                finished = True
             finally:  # also after Ctrl-C
                 self.store.commit()
-                self._write_tables()
+                entries = self._write_tables(with_boxes=finished)
             if labels:
-                self.tally.outlined, self.tally.not_outlined = labels.write(sources, self.marks)
+                self._write_labels(labels, entries, sources)
         return self.tally
 
-    def _plan(self, inputs: list[Input]) -> tuple[list[Source], list[Source]]:
-        """The sources of all inputs, and those to predict. Refuses whatever would stop the run later."""
+    def _inputs(self, given: Sequence[Path]) -> list[Input]:
+        folder = self.folder
+        folder.refuse_if_store_is_lost()
+        may_be_gone = self.marks_file and not folder.is_new  # marks need no card
+        if may_be_gone:
+            self.tally.absent = [path for path in given if not path.exists()]
+        inputs, self.tally.passed_over = find_inputs([each for each in given if each not in self.tally.absent], folder)
+        if not inputs and given and not may_be_gone:
+            places = ", ".join(map(str, given))
+            raise UserError(f"found no photos or videos in {places}", "docs/surveys.md lists the formats.")
+        if folder.is_new:
+            if not given:
+                raise UserError(f"there is no survey in {folder.out} yet", "Give photos, videos, or folders of them.")
+            folder.refuse_strangers(FOLDERS)
+            folder.outputs.check(folder.out / name for name in TABLES)
+        return inputs
+
+    def _open(self, inputs: list[Input]) -> None:
+        """Migrates the survey if need be, and takes in the edited tables. Refuses whatever would stop the run later."""
         store, folder = self.store, self.folder
-        if "id" not in store.settings:
-            if (folder.out / OLD_SOURCES).exists():
-                migrate(folder, store, self.predictor, inputs)
-            store.set(id=uuid.uuid4().hex)
-        self._keep_to("model", self._settings(), any(map(_has_results, store.sources.values())))
-        folder.outputs.check([folder.coco])
-        if not folder.outputs.records.written(folder.table):
-            folder.outputs.check([folder.table])
-        elif folder.outputs.objection(folder.table):
-            read_edits(folder.table, store)
+        release = import_old_results(store, folder.out)
+        store.set(id=store.settings.get("id") or uuid.uuid4().hex)
+        self._keep_to("model", self._settings(), any(source.state == "done" for source in store.sources))
+        if release:
+            take_over(release, folder, store, self.predictor, inputs)
+        for sheet in SHEETS:
+            read_back(sheet, folder, store, just_migrated=bool(release) and sheet is RESULTS)
+        folder.outputs.check(folder.out / name for name in TABLES)
+        if self.event_gap is not None:
+            store.set(**{"event gap": self.event_gap})
 
-        known = Recogniser(store, lambda path: self.predictor.load(path)[0]).sources_of(inputs)
-        new = add_sources([each for each, source in zip(inputs, known, strict=True) if source is None], store)
-        folder.outputs.check(path for source in new for path in folder.results_of(source))
-        sources = [*filter(None, known), *new]
-        waiting = [source for source in sources if self._is_to_do(source)]
+    def _plan(self, inputs: list[Input]) -> tuple[list[Source], list[Source]]:
+        """The sources of the inputs, and those to predict."""
+        store, folder = self.store, self.folder
+        recogniser = Recogniser(store, OldFileFinder(store, folder))
+        by_input = recogniser.sources_of(inputs)
+        folder.outputs.check(folder.out / name for each in recogniser.new for name in folder.results_of(each, True))
+        sources = {source.number: source for source in by_input}
+        given = {each.path for each in inputs}
+        for each, source in zip(inputs, by_input, strict=True):
+            if source.path != each.path and source.path in given:
+                self.tally.copies.append(each.file)
+        has_maps = (folder.out / "maps").is_dir()
+        waiting = [source for source in sources.values() if self._is_to_do(source, has_maps)]
         self.tally.known = len(sources) - len(waiting)
-        if any(source.video for source in sources):
-            has_clips = any(source.video and _has_results(source) for source in store.sources.values())
+        self.tally.unfinished = [
+            source.path for source in store.sources if source.state == "waiting" and source.number not in sources
+        ]
+        if any(source.video for source in waiting):
+            has_clips = any(source.video and source.state == "done" for source in store.sources)
             self._keep_to("video", {"--every": self.every}, has_clips)
-        for source in sources:
-            store.save(source)
-        return sources, waiting
+        return list(sources.values()), waiting
 
-    def _is_to_do(self, source: Source) -> bool:
-        if source.state != "done":
+    def _is_to_do(self, source: Source, has_maps: bool) -> bool:
+        if source.state != "done" or _was_turned(source):
             return True
-        return not source.carried_over and not all(map(os.path.lexists, self.folder.results_of(source)))
+        out = f"{self.folder.out}{os.sep}"
+        is_whole = all(os.path.lexists(out + name) for name in self.folder.results_of(source, has_maps))
+        return not is_whole and not is_of_first_release(source, self.store)
 
     def _settings(self) -> dict[str, Any]:
         predictor = self.predictor
         return {
-            "model": predictor.fingerprint,
+            "model": self.fingerprint,
             "--threshold": predictor.threshold,
             "--min-area": predictor.min_area,
             "--tile": predictor.tile,
             "--range": predictor.value_range and list(predictor.value_range),
+            "--looks": predictor.looks,
         }
 
     def _keep_to(self, key: str, settings: dict[str, Any], binding: bool) -> None:
@@ -149,30 +198,43 @@ class Survey:
             raise WriteError(f"the survey in {self.folder.out} was made with {theirs}", remedy)
         self.store.set(**{key: settings})
 
+    def _take_marks(self) -> None:
+        """The same file a second time changes nothing, so that it does not undo what was typed in a table since."""
+        if self.marks_file:
+            marked = match_marks(self.marks, self.marks_file, self.store, self.folder.out)
+            self.tally.marked = len({each.id for each in marked})
+            if self.store.settings.get("last marks") != (content := digest(self.marks_file)):
+                store_marks(marked, self.store)
+                self.store.set(**{"last marks": content})
+
     def _photos(self, sources: list[Source]) -> None:
         progress = Progress("Predicting", len(sources))
+        is_read: set[int] = set()  # the sources of which any page was
 
         def note(page: Page, record: Record) -> None:
             source = page.source
-            self.store.add(source, page.number, record)
-            source.digest, source.pixels = page.digest or source.digest, page.pixels or source.pixels
+            # Where only a picture was missing, the model's word stays: people's corrections refer to it.
+            if source.state != "done" or (_was_turned(source) and "score" in record.cells):
+                self.store.add(source, page.number, record)
+                if _was_turned(source):
+                    self.store.forget("geometry", source.row_id(page.number))
+                if page.number == page.of - 1:
+                    self._finish(source, source.number in is_read)
             if page.number == page.of - 1:
-                source.state = "done" if source.digest else "failed"
                 progress.advance()
-            self.store.save(source)
             self.store.commit(unless_recent=True)
 
         def failed(page: Page, error: UserError) -> None:
             self.tally.failures.append(error)
-            if page.source.state != "done":  # else it keeps the result that it had
-                note(page, Record({**page.columns, "error": error.problem}, []))
+            note(page, Record({**page.cells, "error": error.problem}))
 
         predicted: Any = PhotoRun(self.predictor, self.folder, failed).run(sources)
         with closing(progress), closing(predicted):
             for page, record in predicted:
-                record.row["model"] = self.model
+                record.cells["model"] = self.model
+                is_read.add(page.source.number)
                 note(page, record)
-                self.tally.photos.add(record.row)
+                self.tally.photos.add(record.cells["objects"])
                 if page.of > 1:
                     self.tally.paged[page.source.file] = page.of
 
@@ -180,47 +242,81 @@ class Survey:
         """A clip joins the survey whole or not at all."""
         self.store.commit()
         try:
-            row, shortfall = predict_clip(source, self.predictor, self.folder, self.store, self.every, self.model)
+            record, shortfall = predict_clip(source, self.predictor, self.folder, self.store, self.every, self.model)
         except BaseException as error:
             self.store.roll_back()
             if isinstance(error, WriteError) or not isinstance(error, UserError):
                 raise
-            self.tally.failures.append(error)
-            source.state = "failed"
-            self.store.add(
-                source, SUMMARY, Record({"file": source.file, "output": source.name, "error": error.problem}, [])
-            )
+            record, shortfall = Record({}), error
+        if shortfall:
+            record.cells["error"] = shortfall.problem
+            self.tally.failures.append(shortfall)
+        if source.state == "done":  # only a picture was missing
+            self.store.roll_back()
         else:
-            source.state, source.digest = "done", digest(Path(source.path))
-            self.tally.clips.add(row)
-            self.tally.frames.seen += row["frames"]
-            self.tally.frames.found += row["frames_found"]
-            if row["bad_frames"]:
-                self.tally.bad_frames[source.file] = row["bad_frames"]
-            if shortfall:
-                self.tally.failures.append(shortfall)
+            self.store.add(source, SUMMARY, record)
+            self._finish(source, "score" in record.cells)
+        if "score" in record.cells:
+            self.tally.clips.add(record.cells["objects"])
+            self.tally.frames.seen += record.cells["frames"]
+            self.tally.frames.with_objects += record.cells["frames_found"]
+            if record.cells["bad_frames"]:
+                self.tally.bad_frames[source.file] = record.cells["bad_frames"]
+
+    def _finish(self, source: Source, is_read: bool) -> None:
+        source.state, source.orientation = "done" if is_read else "failed", source.places[0].orientation
         self.store.save(source)
+        if is_read and not self.store.settings.get("has results"):
+            self.store.set(**{"has results": True})
 
-    def _write_tables(self) -> None:
-        write_table(self.folder, self.store)
-        with self.folder.outputs.writing(self.folder.coco) as scratch:
-            task, settings = self.predictor.spec.task.name, self._settings()
-            write_coco(scratch, self.predictor.spec.classes, self._coco_entries, task=task, settings=settings)
-        write_page(self.folder, self.store)
-        for source, _, row in self.store.rows(frames=False):
-            if "score" in row:
-                (self.tally.all_clips if source.video else self.tally.all_photos).add(row)
+    def _write_tables(self, with_boxes: bool) -> list[Entry]:
+        store, folder, tally = self.store, self.folder, self.tally
+        for sheet in SHEETS:  # again, since a long run gives people time to edit
+            try:
+                read_back(sheet, folder, store)
+            except UserError as error:
+                tally.failures.append(error)
+        entries = load_entries(store)
+        visits = events.group(entries, store)
+        mark_repeats(visits, store, folder)
+        if with_boxes:
+            outline_boxes(entries, store, folder, self.predictor)
+        settle(entries, store)
+        store.commit()
+        spec = self.predictor.spec
+        model = {"classes": spec.classes, "task": spec.task.name, "settings": self._settings()}
+        tally.failures += publish(entries, visits, folder, store, **model)
 
-    def _coco_entries(self) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
-        for source in self.store.sources.values():
-            if not source.video:
-                identity = {"sha256": source.digest, "path": source.path} if source.digest else {}
-                for _, record in self.store.records(source):
-                    yield {**record.image(), **identity}, record.annotations
+        for entry in entries:
+            if entry.is_read:
+                (tally.all_clips if entry.source.video else tally.all_photos).add(entry.count)
+                tally.repeated += len(entry.objects) - len(entry.animals)
+        for event in visits:
+            tally.events.add(max(entry.count for entry in event.entries))
+        return entries
+
+    def _labels(self) -> LabelFolder | None:
+        """Once a survey has labels, every run keeps them up to date."""
+        if self.polygons:
+            return LabelFolder(self.folder, self.store, self.predictor, self.polygons)
+        form, root = self.store.settings.get("polygons"), self.folder.out / "labels"
+        if form and root.is_dir() and not (form == "coco" and self.folder.is_theirs(root / "annotations.json")):
+            return LabelFolder(self.folder, self.store, self.predictor, form)
+        return None
+
+    def _write_labels(self, labels: LabelFolder, entries: list[Entry], sources: list[Source]) -> None:
+        if self.marks_file or (self.polygons and not sources):
+            tally = labels.write(entries, lambda entry: entry.is_reviewed, remove_others=bool(self.polygons))
+        else:
+            given = {source.number for source in sources if self.polygons}
+            tally = labels.write(entries, lambda entry: entry.source.number in given, remove_others=False)
+        if self.polygons or tally.written or tally.unfinished:
+            self.tally.labels = tally
 
 
-def _has_results(source: Source) -> bool:
-    return source.state == "done" or bool(source.digest)
+def _was_turned(source: Source) -> bool:
+    """Whether its rotation tag was corrected after it was predicted."""
+    return source.orientation != 0 and source.places[0].orientation not in (0, source.orientation)
 
 
 def _setting(name: str, value: Any) -> str:

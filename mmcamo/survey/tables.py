@@ -1,123 +1,127 @@
-"""results.csv, written anew after each run with all that the user has added to it or corrected in it."""
+"""results.csv, events.csv and objects.csv: their rows, and what it means when a person edits them."""
 
-from collections import UserString, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+import posixpath
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mmcamo.data.marks import cell_text, read_table
-from mmcamo.scoring.reports.tables import csv_line
-from mmcamo.support.errors import UserError
-from mmcamo.survey.folder import SurveyFolder, page_name
-from mmcamo.survey.store import SUMMARY, Source, Store
+from mmcamo.survey.edits import Changes, Row, Sheet
+from mmcamo.survey.entries import Entry
+from mmcamo.survey.events import Event
+from mmcamo.survey.store import Kind, Store, classes_text
 
-COLUMNS = (
-    *("file", "frame", "seconds", "objects", "score", "area", "area_share", "classes", "width", "height"),
-    *("output", "error", "taken", "latitude", "longitude", "model"),
-)
+Rows = Iterator[tuple[dict[str, Any], Row]]  # our cells, and those that a person typed
+
 CLIP_COLUMNS = ("frames", "frames_found", "bad_frames", "best_seconds")
-_KEYS = ("file", "frame", "output")
+RESULTS = Sheet(
+    "results.csv",
+    keys=["id"],
+    columns=[
+        *("id", "file", "frame", "seconds", "objects", "score", "area", "area_share", "classes", "width", "height"),
+        *("output", "error", "taken", "latitude", "longitude", "model", "event", "mark", "species", *CLIP_COLUMNS),
+    ],
+    fixed=["file", "frame", "seconds", "output", "best_seconds"],
+)
+EVENTS = Sheet(
+    "events.csv",
+    keys=["event"],
+    columns=["event", "folder", "start", "end", "photos", "objects", "score", "best", "best_id", "species"],
+    fixed=["folder", "best", "best_id"],
+)
+OBJECTS = Sheet(
+    "objects.csv",
+    keys=["id", "object"],
+    columns=["id", "file", "object", "x", "y", "width", "height", "area", "score", "species", "repeated", "class"],
+    fixed=["file"],
+)
+_NOT_SHOWN = ("best_frame", "frame_rate")  # of a clip's record
 
 
-@dataclass
-class Edits:
-    """What is the user's own in results.csv."""
+def result_rows(entries: Sequence[Entry], store: Store) -> Rows:
+    typed = store.all("results.csv") if any(entry.source.video for entry in entries) else {}
+    for entry in entries:
+        source = entry.source
+        names = {"id": entry.id, "file": source.file, "output": entry.output, "event": entry.event}
+        cells = names | entry.cells | source.capture
+        if entry.species:
+            cells["species"] = entry.species
+        if entry.is_reviewed or entry.repeated or any(each.species for each in entry.objects):
+            cells |= _corrected(entry)
+        if source.video:
+            yield {column: cell for column, cell in cells.items() if column not in _NOT_SHOWN}, entry.typed
+            for position, record in store.frames(source):
+                id = source.row_id(position)
+                yield names | {"id": id} | record.cells, typed.get(id, {})
+        else:
+            yield cells, entry.typed
 
-    columns: list[str] = field(default_factory=list)  # all, in their order
-    cells: dict[tuple[int, int], dict[str, str]] = field(default_factory=dict)  # by source and position
-    rows: list[dict[str, str]] = field(default_factory=list)  # those of no photo, such as a total
+
+def _corrected(entry: Entry) -> dict[str, Any]:
+    if not entry.is_read:
+        return {"objects": entry.count} if entry.mark else {}
+    animals = entry.animals
+    labels = [each.species or each.label or "object" for each in animals]
+    if len(set(labels)) <= 1:
+        labels = [labels[0] if labels else entry.species or "object"] * min(entry.count, 10_000)
+    cells = {"objects": entry.count, "classes": classes_text(labels)}
+    if [each.name for each in animals] != [f"find {number + 1}" for number in range(len(entry.finds))]:
+        area = sum(each.area or 0 for each in animals)
+        cells |= {"area": area, "area_share": round(area / (entry.cells["width"] * entry.cells["height"]), 6)}
+    return cells
 
 
-def read_edits(path: Path, store: Store) -> Edits:
-    if not path.exists():
-        return Edits()
-    columns, rows = read_rows(path)
-    edits, finder = Edits(columns), _RowFinder(store)
-    for row in rows:
-        key, versions = finder.find(row)
-        theirs = {
-            column: cell
-            for column, cell in row.items()
-            if column not in _KEYS and not any(_same(cell, version.get(column, "")) for version in versions)
+def event_rows(events: Sequence[Event]) -> Rows:
+    for event in events:
+        best, timed = event.best, [entry for entry in event.entries if entry.time]
+        cells = {
+            "event": event.id,
+            "folder": posixpath.dirname(best.path),
+            "start": min(timed, key=lambda entry: entry.time or 0).taken if timed else "",
+            "end": max(timed, key=lambda entry: entry.time or 0).taken if timed else "",
+            "photos": len(event.entries),
+            "objects": max(entry.count for entry in event.entries),
+            "score": best.cells.get("score", ""),
+            "best": best.source.file,
+            "best_id": best.id,
+            "species": event.species,
         }
-        if key is None or (theirs and key in edits.cells):  # a row may be doubled, for a second animal
-            if any(row.values()):
-                edits.rows.append(row)
-        elif theirs:
-            edits.cells[key] = theirs
-    return edits
+        yield cells, event.typed
 
 
-def write_table(folder: SurveyFolder, store: Store) -> None:
-    edits = read_edits(folder.table, store)
-    has_clips = any(source.video for source in store.sources.values())
-    columns = list(dict.fromkeys([*edits.columns, *COLUMNS, *(CLIP_COLUMNS if has_clips else ())]))
-    if folder.table.exists() and folder.outputs.objection(folder.table):
-        folder.outputs.adopt(folder.table)  # all that is theirs goes into the new one
-
-    def line(ours: dict[str, Any], theirs: dict[str, str]) -> str:
-        # A UserString is written as it is, so that their "-5" gets no apostrophe.
-        return csv_line(UserString(theirs[name]) if name in theirs else ours.get(name, "") for name in columns)
-
-    with (
-        folder.outputs.writing(folder.table) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        file.write(csv_line(map(UserString, columns)))
-        file.writelines(line(row, edits.cells.get((source.id, position), {})) for source, position, row in store.rows())
-        file.writelines(line({}, row) for row in edits.rows)
-    store.mark_as_listed()
-    store.commit()
+def object_rows(entries: Sequence[Entry], store: Store) -> Rows:
+    typed = store.all("objects.csv")
+    for entry in entries:
+        for each in entry.objects:
+            cells = {
+                "id": entry.id,
+                "file": entry.source.file,
+                "object": each.name,
+                **dict(zip(("x", "y", "width", "height"), each.box, strict=True)),
+                "area": "" if each.area is None else each.area,
+                "score": "" if each.score is None else round(each.score, 4),
+                "species": each.species,
+                "repeated": "yes" if each.repeated else "",
+                "class": each.label,
+            }
+            yield cells, typed.get(f"{entry.id} {each.name}", {})
 
 
-def read_rows(path: Path) -> tuple[list[str], Iterator[dict[str, str]]]:
-    """Columns that have no name of their own are given one, so the list may grow while the rows are read."""
-    return read_table(path, needed=("file",))
+def keep_event(store: Store, events: dict[str, Event], id: str, changes: Changes) -> None:
+    """`events` are by each id that they may have had."""
+    for key in events[id].keys if id in events else ():
+        if key != id and store.get("events.csv", key):  # the cell showed this too, so it is replaced too
+            _update(store, "events.csv", key, dict.fromkeys(changes))
+    _update(store, "events.csv", id, changes)
 
 
-class _RowFinder:
-    """Finds our row for one of the user's, which a spreadsheet may have sorted and reformatted."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.by_file: dict[str, list[Source]] = defaultdict(list)
-        for source in store.sources.values():
-            self.by_file[as_written(source.file)].append(source)
-
-    def find(self, row: dict[str, str]) -> tuple[tuple[int, int] | None, list[dict[str, Any]]]:
-        file, frame, output = (cell_text(row.get(column, "")) for column in _KEYS)
-        number = _number(frame)
-        page = int(number) if number is not None and number.is_integer() and 0 <= number < 2**31 else None
-        sources = self.by_file.get(file, [])
-        named = [each for each in sources if output in map(as_written, (each.name, page_name(each, page or 0)))]
-        if not named and len(sources) > 1:
-            if "output" not in row:
-                problem = f"several photos are named {file}, and the column `output` that tells them apart is gone"
-                raise UserError(problem, "Put the column back into results.csv, or move that file away.")
-            # A spreadsheet turns an output such as 0001 into 1, but leaves 0001_2 alone.
-            sources = [each for each in sources if each.name == Path(each.file).with_suffix("").as_posix()]
-        source = next(iter(named or sources), None)
-        if source is None:
-            return None, []
-        position = page if page is not None else SUMMARY if source.video else 0
-        versions = self.store.versions(source, position)
-        return ((source.id, position) if versions else None), versions
+def keep_object(store: Store, key: str, changes: Changes) -> None:
+    id, kind, number = key.split(maxsplit=2)
+    if kind == "find" and "repeated" in changes:
+        is_animal = (changes.pop("repeated") or "").strip().lower() in ("", "no", "0", "false")
+        geometry, column = store.get("geometry", id, {}), "restored" if is_animal else "rejected"
+        store.put("geometry", id, geometry | {column: sorted({*geometry.get(column, ()), int(number)})})
+    _update(store, "objects.csv", key, changes)
 
 
-def _same(cell: str, value: Any) -> bool:
-    if isinstance(value, str):
-        return as_written(value) in (cell, cell_text(cell))
-    return _number(cell) == value
-
-
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def as_written(text: str) -> str:
-    """As a table spells a name that is not UTF-8."""
-    return text.encode("utf-8", "backslashreplace").decode()
+def _update(store: Store, sheet: Kind, key: str, changes: Changes) -> None:
+    cells = store.get(sheet, key, {}) | changes
+    store.put(sheet, key, {column: cell for column, cell in cells.items() if cell is not None})

@@ -13,7 +13,7 @@ from survey_helpers import RedFinder
 from mmcamo.scoring.measures.map_scores import stretched
 from mmcamo.scoring.saved.written import SavedMap, encode_map
 from mmcamo.support.files import digest
-from mmcamo.survey import Survey
+from mmcamo.survey.run import Survey
 
 
 def mask_of(number):

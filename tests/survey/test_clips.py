@@ -47,7 +47,7 @@ def test_frames_keep_their_own_times_and_the_clip_gets_a_row(predict, capsys):
     assert [(int(row["frame"]), float(row["seconds"]), row["objects"]) for row in frames] == [
         (number, time / 1000, found) for number, (time, found) in enumerate(zip(times, "01101", strict=True))
     ]
-    wanted = {"frame": "", "objects": "1", "frames": "5", "frames_found": "3", "taken": "2026-05-01T06:30:15+00:00"}
+    wanted = {"frame": "", "objects": "1", "frames": "5", "frames_found": "3", "taken": "2026-05-01T06:30:15"}
     assert wanted.items() <= summary.items()
     assert float(summary["score"]) == max(float(row["score"]) for row in frames)
     assert [image["frame"] for image in read(OUT / "videos/a.json")["images"]] == [0, 1, 2, 3, 4]

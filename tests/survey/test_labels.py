@@ -78,7 +78,7 @@ def test_outlines_read_back(predict, form, read_back):
 
 def test_corrections_and_deletions_last(predict):
     for name in "ab":
-        save(Path(f"card/{name}.jpg"), scene())
+        save(Path(f"card/{name}.jpg"), scene(seed=ord(name)))
     predict("card", "--polygons", "labelme")
     assert (LABELS / "a.jpg").read_bytes() == Path("card/a.jpg").read_bytes()
     write(LABELS / "a.json", "corrected")
@@ -92,7 +92,7 @@ def test_corrections_and_deletions_last(predict):
 
 def test_marks_choose_the_photos_even_once_the_card_is_wiped(predict):
     for name in "abcd":
-        save(Path(f"card/{name}.png"), scene())
+        save(Path(f"card/{name}.png"), scene(seed=ord(name)))
     predict("card")
     shutil.rmtree("card")
     save(Path("card/e.png"), scene())

@@ -49,10 +49,18 @@ def test_photos_are_known_again_wherever_they_go(predict):
     Path("archive").mkdir()
     Path("copy").rename("archive/week 1")
     shutil.copy("archive/week 1/0000.png", "archive/week 1/twin.png")
-    assert (predict("archive"), RedFinder.seen) == (0, 1)
+    assert (predict("archive"), RedFinder.seen) == (0, 0)
     (OUT / "maps/0001.png").unlink()
     assert (predict("archive"), RedFinder.seen) == (0, 1)
-    assert column(OUT, "file") == ["0000.png", "0001.png", "week 1/twin.png"]
+    assert column(OUT, "file") == ["0000.png", "0001.png"]
+
+    ids = column(OUT, "id")
+    shutil.rmtree("card")
+    Path("archive/week 1/0001.png").rename("archive/week 1/fox.png")
+    assert (predict("archive"), RedFinder.seen) == (0, 0)
+    assert column(OUT, "id", "file") == list(zip(ids, ["week 1/0000.png", "week 1/fox.png"], strict=True))
+    assert predict("archive", out="other") == 0
+    assert column(Path("other"), "id") == ids
 
 
 def test_known_photos_are_not_even_opened(predict, monkeypatch):
@@ -84,13 +92,13 @@ def test_time_and_place(predict):
         (tagged("soon", ("", (1, 0, 0), "E", (1, 0, 0))), ("", "", "")),
     ]
     for index, (exif, _) in enumerate(cases):
-        save(Path(f"card/{index}.jpg"), scene(), exif=exif)
+        save(Path(f"card/{index}.jpg"), scene(seed=index), exif=exif)
     assert predict("card") == 0
     assert column(OUT, "taken", "latitude", "longitude") == [expected for _, expected in cases]
 
     # Tagging a photo later does not make it a second one, nor does it undo a corrected mask.
     mask = save(OUT / "masks/3.png", np.zeros((48, 64), np.uint8)).read_bytes()
-    save(Path("card/3.jpg"), scene(), exif=cases[0][0])
+    save(Path("card/3.jpg"), scene(seed=3), exif=cases[0][0])
     assert predict("card") == 0
     assert column(OUT, "taken", "latitude", "longitude")[3:] == [cases[0][1]]
     assert (OUT / "masks/3.png").read_bytes() == mask
@@ -120,7 +128,7 @@ def test_what_the_user_did_in_a_spreadsheet_is_kept(predict, separator):
         assert column(OUT, "species", "output", "objects", "score") == [
             ("crab", "0000", "1", "1.0"),
             ("-5", "0001", "7", "1.0"),
-            ("=A1", "'=1+1 é", "1", "0.7843"),
+            ("'=A1", "'=1+1 é", "1", "0.7843"),
             ("owl, tawny", "0000_2", "1", "1.0"),
             ("", "late", "1", "1.0"),
             ("seen by Kim", "", "", ""),
@@ -171,7 +179,8 @@ def test_it_goes_on_after_ctrl_c(predict):
 
 KILLED = """
 import os, pathlib, survey_helpers as helpers
-from mmcamo.survey import Survey, store
+from mmcamo.survey import store
+from mmcamo.survey.run import Survey
 store._COMMIT_EVERY = -1
 helpers.RedFinder.before_each = lambda: helpers.RedFinder.seen == 30 and os._exit(9)
 Survey(helpers.RedFinder(), pathlib.Path("out")).run([pathlib.Path("card")])

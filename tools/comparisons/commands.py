@@ -21,7 +21,7 @@ from mmcamo.studies.benchmark.bench import Bench
 from mmcamo.studies.benchmark.measuring import Comparison, interleaved
 from mmcamo.support.console import say
 from mmcamo.support.parallel import cores
-from mmcamo.survey import Survey
+from mmcamo.survey.run import Survey
 
 _CAN_PIN = shutil.which("taskset") is not None
 _PEER = """
