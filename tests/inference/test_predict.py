@@ -55,7 +55,7 @@ def test_forms_of_a_photo_give_one_mask(model, request, tmp_path):
 
 def test_large_photos_take_their_turn_alone(dpsnet, tmp_path, monkeypatch):
     for name, scale in zip("abcde", (1, 2, 2, 2, 1), strict=True):
-        save(tmp_path / f"photos/{name}.png", SCENE.repeat(scale, 0).repeat(scale, 1))
+        save(tmp_path / f"photos/{name}.png", np.roll(SCENE, ord(name), 1).repeat(scale, 0).repeat(scale, 1))
     (tmp_path / "photos/c.png").write_bytes((tmp_path / "photos/c.png").read_bytes()[:900])
     for out, large in (("together", 10**9), ("alone", TRUTH.size)):
         monkeypatch.setattr("mmcamo.survey.photos._LARGE", large)
