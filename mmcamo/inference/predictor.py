@@ -16,7 +16,7 @@ from mmcamo.data.options import ValueRange, as_range
 from mmcamo.inference import counting
 from mmcamo.inference.backends import open_backend
 from mmcamo.inference.looks import neighbours
-from mmcamo.inference.looks.frames import Frame, Shape, first_frames, is_panorama
+from mmcamo.inference.looks.frames import WHOLE, Frame, Shape, first_frames, is_panorama
 from mmcamo.inference.looks.merging import Look, merged, mirrored
 from mmcamo.inference.looks.motion import what_moved
 from mmcamo.inference.looks.planning import look_at
@@ -141,6 +141,11 @@ class Predictor:
                     self._mention_panorama(photo)
                     yield tag, partial(self._finish, photo, prepared, outputs)
                 batch.clear()  # so that these photos can go while the next ones load
+
+    def look_once(self, photo: np.ndarray, threshold: float) -> Prediction:
+        """What one look at these RGB bytes shows, before any rule for counting."""
+        height, width = photo.shape[:2]
+        return self._look(photo, self.spec.prepare(photo), WHOLE, first=True).predict((height, width), threshold)
 
     def _look_closely(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
         """One look at a time: in a batch, rounding would depend on the other photos, and so might the next look."""

@@ -30,15 +30,33 @@ def test_pieces_are_joined_specks_and_faint_things_dropped_and_neighbours_kept_a
 
 def test_with_tiles_small_is_measured_against_a_tile():
     probabilities = np.zeros((1000, 1000), np.float32)
-    probabilities[10:20, 10:20] = 0.9
+    probabilities[10:20, 10:20] = 0.8
     assert (areas(probabilities), areas(probabilities, tile=64)) == ([], [100])
 
 
-@given(st.integers(0, 1000), st.floats(0.3, 0.8), st.sampled_from([None, 0, 1, 30]))
-def test_objects_are_whole_pieces_and_the_score_says_whether_there_is_one(seed, threshold, min_area):
+def test_a_sure_animal_is_kept_however_small_but_not_by_the_first_rules():
+    probabilities = np.zeros((3000, 4000), np.float32)
+    probabilities[100:130, 100:130] = 0.95
+    assert (areas(probabilities), areas(probabilities, rules=1)) == ([900], [])
+    probabilities[1000:2500, 1000:3000] = 0.95  # its mother
+    probabilities[200:400, 3000:3200] = 0.8  # a doubtful speck
+    assert (areas(probabilities), areas(probabilities, rules=1)) == ([900, 3_000_000], [3_000_000])
+
+
+def test_near_misses_are_ranked_however_small_they_are():
+    scores = []
+    for peak in (1e-5, 1e-3, 0.1, 0.45, 0.7):
+        probabilities = np.zeros((1000, 1000), np.float32)
+        probabilities[10:16, 10:16] = peak
+        scores.append(round(result(probabilities).score, 3))
+    assert scores == sorted(set(scores)) and scores[0] > 0 and scores[-1] < 0.5
+
+
+@given(st.integers(0, 1000), st.floats(0.3, 0.8), st.sampled_from([None, 0, 1, 30]), st.sampled_from([1, 2]))
+def test_objects_are_whole_pieces_and_the_score_says_whether_there_is_one(seed, threshold, min_area, rules):
     probabilities = cv2.GaussianBlur(np.random.default_rng(seed).random((40, 56), np.float32), (0, 0), 1)
     probabilities = (0.5 + (seed % 5 + 1) * (probabilities - 0.55)).clip(0, 1)
-    found = result(probabilities, threshold, min_area=min_area)
+    found = result(probabilities, threshold, min_area=min_area, rules=rules)
     above = probabilities > threshold
     count, pieces = cv2.connectedComponents(above.view(np.uint8))
     covered = sum((each.mask.astype(int) for each in found.objects), np.zeros(above.shape, int))

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
+from red_backend import PINK, RED, ground, red_predictor, use_red_backend, with_discs
+
+from mmcamo import Predictor, UserError
+from mmcamo.inference.looks.frames import Frame, first_frames
+from mmcamo.inference.looks.motion import sketch, what_moved
+from mmcamo.inference.looks.neighbours import in_clip
+
+either_task = pytest.mark.parametrize("task", ["masks", "instances"])
+
+
+def iou(result, photo):
+    truth = (photo == RED).all(axis=2)
+    return (result.mask & truth).sum() / (result.mask | truth).sum()
+
+
+def middles(result):
+    return sorted((x + width // 2, y + height // 2) for x, y, width, height in (each.box for each in result.objects))
+
+
+def save_burst(folder, photos, seconds_apart=1):
+    paths = [folder / f"IMG_{index}.png" for index in range(len(photos))]
+    for index, (path, photo) in enumerate(zip(paths, photos, strict=True)):
+        exif = Image.Exif()
+        exif[ExifTags.Base.DateTime] = f"2024:05:01 10:00:{index * seconds_apart:02}"
+        Image.fromarray(photo).save(path, exif=exif, compress_level=1)
+    return paths
+
+
+@either_task
+def test_a_closer_look_sharpens_an_outline_and_drops_a_false_alarm(monkeypatch, task):
+    photo = with_discs(with_discs(ground(), (150, 200, 35)), (600, 400, 35), colour=PINK)
+    photo[195:205, 150:198] = RED  # a tail, too thin to see from afar
+    one, many = (red_predictor(monkeypatch, task, looks=looks)(photo) for looks in (1, None))
+    assert (len(one.objects), len(many.objects)) == (2, 1)
+    assert many.mask[200, 194] and not one.mask[200, 194]
+    assert iou(many, photo) > 0.8
+
+
+@either_task
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_panorama_is_seen_in_parts_and_each_animal_counts_once(monkeypatch, task, upright):
+    photo = with_discs(ground(200, 1400), *[(x, 100, 18) for x in range(40, 1400, 130)])
+    photo = np.ascontiguousarray(photo.transpose(1, 0, 2)) if upright else photo
+    assert not red_predictor(monkeypatch, task, looks=1)(photo).objects
+    result = red_predictor(monkeypatch, task)(photo)
+    assert len(result.objects) == 11 and iou(result, photo) > 0.85
+
+
+def test_a_model_of_one_look_says_so_of_a_panorama(monkeypatch, capsys):
+    use_red_backend(monkeypatch, looks=1)
+    Predictor("red")([ground(100, 150), ground(100, 600), ground(100, 600)])
+    assert capsys.readouterr().out.count("--looks") == 1
+
+
+@pytest.mark.parametrize("looks", [1, 2, 3])
+@pytest.mark.parametrize("shape", [(600, 800), (200, 1400), (1, 1), (2, 900)])
+def test_looks_bound_the_cost(monkeypatch, looks, shape):
+    predictor = red_predictor(monkeypatch, looks=looks)
+    result = predictor(with_discs(ground(*shape) if min(shape) > 2 else np.zeros((*shape, 3), np.uint8), *DISCS))
+    assert result.looks == predictor.backend.looks <= looks
+
+
+DISCS = [(100, 100, 35), (400, 120, 35), (700, 130, 35), (300, 500, 35)]
+
+
+def test_an_empty_photo_takes_one_look(monkeypatch):
+    assert red_predictor(monkeypatch)(ground()).looks == 1
+
+
+@pytest.mark.parametrize("options", [{"looks": 0}, {"looks": 1.5}, {"looks": 2, "tile": 64}])
+def test_bad_numbers_of_looks_are_refused(monkeypatch, options):
+    with pytest.raises(UserError, match="looks"):
+        red_predictor(monkeypatch, **options)
+
+
+@either_task
+def test_a_burst_shows_what_is_too_small_to_see_and_keeps_what_is_still(monkeypatch, tmp_path, task):
+    photos = [with_discs(ground(), (650, 150, 60), (x, 400, 10)) for x in (100, 160, 220)]
+    paths, predictor = save_burst(tmp_path, photos), red_predictor(monkeypatch, task)
+    assert len(predictor(photos[1]).objects) == 1
+    results = predictor(paths)
+    np.testing.assert_allclose(
+        [middles(each) for each in results], [[(x, 400), (650, 150)] for x in (100, 160, 220)], atol=3
+    )
+    for order, batch_size in (([2, 0, 1], 3), ([1], 1)):
+        again = red_predictor(monkeypatch, task, batch_size=batch_size)([paths[index] for index in order])
+        assert all((each.mask == results[index].mask).all() for index, each in zip(order, again, strict=True))
+
+
+def test_photos_far_apart_in_time_or_damaged_are_no_burst(monkeypatch, tmp_path):
+    paths = save_burst(tmp_path, [with_discs(ground(), (x, 400, 10)) for x in (100, 160, 220)], seconds_apart=25)
+    assert [each.looks for each in red_predictor(monkeypatch)(paths)] == [1, 1, 1]
+    paths = save_burst(tmp_path, [with_discs(ground(), (x, 400, 10)) for x in (100, 160, 220)])
+    paths[0].write_bytes(paths[0].read_bytes()[:5000])
+    assert len(red_predictor(monkeypatch)(paths[1]).objects) == 1
+
+
+def test_a_clip_follows_an_animal_that_stops_while_the_camera_pans(monkeypatch):
+    scene, predictor = ground(600, 1000), red_predictor(monkeypatch)
+    places = [300 + 15 * min(step, 4) for step in range(12)]
+    frames = [with_discs(scene, (x, 300, 10))[:, 5 * step : 5 * step + 800] for step, x in enumerate(places)]
+    loaded = ((None, *predictor.load(frame, nearby)) for frame, nearby in in_clip(frames, lambda frame: frame))
+    seen = [middles(finish()) for _, finish in predictor.run(loaded)]
+    np.testing.assert_allclose(seen, [[(x - 5 * step, 300)] for step, x in enumerate(places)], atol=3)
+
+
+def test_a_moving_camera_or_a_change_of_light_is_no_movement():
+    scene = ground(620, 830)
+    own, shifted, darker = scene[:600, :800], scene[13:613, 21:821], (scene[:600, :800] * 0.6).astype(np.uint8)
+    assert what_moved(sketch(own), [sketch(shifted)]) is None
+    assert what_moved(sketch(own), [sketch(darker)]) is None
+
+
+@given(st.integers(1, 5000), st.integers(1, 5000), st.integers(1, 12))
+def test_the_first_frames_cover_the_photo(height, width, most):
+    frames = first_frames((height, width), most)
+    rows, columns = np.zeros(height, bool), np.zeros(width, bool)
+    for down, across in (frame.window((height, width)) for frame in frames):
+        rows[down] = columns[across] = True
+    assert len(frames) <= most and rows.all() and columns.all()
+
+
+@given(st.integers(8, 5000), st.integers(8, 5000), st.lists(st.floats(0, 1), min_size=4, max_size=4))
+def test_a_closer_frame_holds_its_box_and_lies_in_the_photo(height, width, edges):
+    (top, bottom), (left, right) = sorted(edges[:2]), sorted(edges[2:])
+    box = Frame(top, left, bottom, right)
+    frame = box.with_surroundings((height, width))
+    assert frame.holds(box, margin=-1e-6) and all(0 <= edge <= 1 for edge in frame)
