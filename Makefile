@@ -4,8 +4,11 @@ BIN := .venv/bin
 CONDA := .conda
 IN_CONDA := micromamba run -p $(abspath $(CONDA))
 OPENMMLAB_VERSIONS := $(IN_CONDA) pip list --format freeze | grep -iE '^(mm(cv|det|engine|seg)|torch|numpy|opencv)'
+ONEDL := .onedl
+# Only these files are collected: the others import tools that the conda and onedl lanes do not install.
+STACK_TESTS := -m stack $(sort $(shell grep -rl --include='*.py' mark.stack tests))
 
-.PHONY: demo test lint test-gpu test-conda
+.PHONY: demo test lint test-gpu test-conda test-onedl
 
 demo: .venv/.installed
 	$(BIN)/mmcamo demo
@@ -28,7 +31,14 @@ test-conda: $(CONDA)/.created
 	$(OPENMMLAB_VERSIONS) > $(CONDA)/versions.txt
 	$(IN_CONDA) pip install --quiet . pytest pytest-timeout hypothesis
 	$(OPENMMLAB_VERSIONS) | diff $(CONDA)/versions.txt -
-	$(IN_CONDA) pytest -m stack tests/nn tests/model tests/engine tests/inference/test_openvino.py tests/cli
+	$(IN_CONDA) pytest $(STACK_TESTS)
+
+test-onedl: $(ONEDL)/bin/pip
+	$(ONEDL)/bin/pip install --quiet ".[onedl]" pytest pytest-timeout hypothesis
+	$(ONEDL)/bin/pytest $(STACK_TESTS)
+
+$(ONEDL)/bin/pip:
+	$(PYTHON) -m venv $(ONEDL)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

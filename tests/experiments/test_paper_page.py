@@ -8,6 +8,7 @@ import statistics
 from helpers import REPOSITORY, mmcamo, read, run
 
 from mmcamo.data.sets import BENCHMARK_SIZES
+from mmcamo.model.file import read_model
 
 PAGE = (REPOSITORY / "docs/paper.md").read_text(encoding="utf-8")
 TOKEN = ["--steps", 1, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu", "--cfg-options"]
@@ -34,6 +35,9 @@ def test_from_a_head_to_the_papers_table(scenes, tmp_path, monkeypatch):
         assert mmcamo(command, *arguments, *(TOKEN if command in ("train", "reproduce") else ["--jobs", 1])) == 0
 
     assert (tmp_path / "trial/curves.png").exists()
+    swapped = read_model(tmp_path / "gate/model.pth").build().decode_head
+    assert [type(block).__name__ for block in swapped.transformers] == ["ChannelGate"] * 4
+    assert mmcamo("explain", "gate/model.pth", "data/test/CAMO/images/scene-000.png", "--out", "explained") == 0
     rows = {line.split(" | ")[0]: line for line in (tmp_path / "table.md").read_text(encoding="utf-8").splitlines()}
     for method in ("SumNet", "dpsnet_r18"):
         tested = [read(tmp_path / f"runs/{method}/seed{seed}/metrics.json")["CAMO"]["MAE"] for seed in range(3)]

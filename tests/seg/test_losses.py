@@ -85,4 +85,4 @@ def test_false_alarms_are_the_worst_pixels_away_from_objects(seed):
             for y, x in itertools.product(range(15), range(50))
         ]
         expected += sorted(errors)[-15:]
-    assert FalseAlarmLoss(share=0.02)(logits, labels) == pytest.approx(sum(expected) / 30, rel=1e-4)
+    assert float(FalseAlarmLoss(share=0.02)(logits, labels)) == pytest.approx(float(sum(expected)) / 30, rel=1e-4)
