@@ -1,6 +1,8 @@
-# The built-in models ship with the package, so no weights are listed. docs/results.md has the scores.
+# What `mim search mmcamo` shows. Every score is ours; docs/results.md gives its data and method.
+# No weights are listed: `mmcamo export camo-base camo-base.pth` writes those of a built-in model.
 Collections:
   - Name: DPS-Net
+    Paper: Boundary-aware Camouflaged Object Detection via Deformable Point Sampling
     README: docs/dpsnet.md
   - Name: DCNet
     README: docs/dcnet.md
@@ -10,6 +12,22 @@ Collections:
     README: docs/dcnet.md
 
 Models:
+  - Name: camo-base-v1
+    In Collection: DPS-Net
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.8997, wF: 0.838, MAE: 0.043}
+  - Name: camo-small-v1
+    In Collection: DPS-Net
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.879, wF: 0.799, MAE: 0.053}
   - Name: dpsnet_res2net
     In Collection: DPS-Net
     Config: configs/dpsnet_res2net.py
@@ -25,6 +43,12 @@ Models:
   - Name: dpsnet_dinov2
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2.py
+    Metadata:
+      Training Data: CAMO (40 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.854, wF: 0.755, MAE: 0.064}
   - Name: dpsnet_dinov2_finetune
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_finetune.py
@@ -37,6 +61,12 @@ Models:
   - Name: dpsnet_dinov2_large
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_large.py
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.915, wF: 0.866, MAE: 0.0354}
   - Name: dcnet_r50
     In Collection: DCNet
     Config: configs/dcnet_r50.py
@@ -46,6 +76,12 @@ Models:
   - Name: dcnet_dinov2
     In Collection: DCNet
     Config: configs/dcnet_dinov2.py
+    Metadata:
+      Training Data: Nuts (12 photos)
+    Results:
+      - Task: Instance Segmentation
+        Dataset: Nuts
+        Metrics: {AP: 0.819, AP50: 1.000, AP75: 1.000}
   - Name: mask2former_r50
     In Collection: Baselines
     Config: configs/mask2former_r50.py
@@ -55,3 +91,9 @@ Models:
   - Name: mask2former_dinov2
     In Collection: Baselines
     Config: configs/mask2former_dinov2.py
+    Metadata:
+      Training Data: Nuts (12 photos)
+    Results:
+      - Task: Instance Segmentation
+        Dataset: Nuts
+        Metrics: {AP: 0.536, AP50: 0.771, AP75: 0.621}

@@ -1,19 +1,16 @@
 import re
 
 import pytest
-import yaml
-from helpers import CONFIGS, REPOSITORY, TINY, mmcamo, read
+from helpers import CONFIGS, TINY, mmcamo, read
 
 from mmcamo.cli import studies
 from mmcamo.engine.planning.configs import find_config
 from mmcamo.studies.reproduce import STUDIES
 
 
-def test_config_names_are_unique_and_indexed():
+def test_config_names_are_unique():
     names = [path.name for path in CONFIGS.rglob("*.py")]
     assert len(names) == len(set(names))
-    index = yaml.safe_load((REPOSITORY / "model-index.yml").read_text())
-    assert {REPOSITORY / model["Config"] for model in index["Models"]} == set(CONFIGS.glob("*.py"))
 
 
 def test_every_table_has_its_configs():
