@@ -81,7 +81,7 @@ def test_report_keeps_names_as_text(study, capsys):
     )
     parser.feed((study / "report/report.html").read_text())
     assert not {"b", "script", "link"} & {tag for tag, _ in tags}
-    assert any(text.startswith(f"{ODD}: S ") for text in texts)
+    assert any(text.endswith(f". {ODD}: ") for text in texts)
     assert {attributes["src"][:11] for tag, attributes in tags if tag == "img"} == {"data:image/"}
 
     rows = list(csv.DictReader((study / "report/images.csv").open()))

@@ -79,9 +79,9 @@ def test_a_user_adds_published_rows(tmp_path):
     path = tmp_path / "more.csv"
     path.write_text("method;set;S;source\nNewNet;camo;0,93;their paper\n;;;\n", encoding="utf-8-sig")
     assert "| NewNet (published) | **0.930** |" in field_table(path).markdown()
-    for row, words in (("N,CAMO,93,x", "from 0 to 1"), ("N,CAMO,0.9,", "no source"), ("N,CAMO,0,9,x", "more cells")):
+    for row, words in (("N,CAMO,93,x", "from 0 to 1"), ("N,CAMO,0.9,", "no source"), ("N,CAMO,0,9,x", "unknown")):
         path.write_text(f"method,set,S,source\n{row}\n")
-        with pytest.raises(UserError, match=f"line 2 .*{words}"):
+        with pytest.raises(UserError, match=f"row 1 .*{words}"):
             published_rows([path])
 
 

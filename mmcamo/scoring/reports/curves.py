@@ -1,6 +1,7 @@
 """Precision-recall, F and E curves, fit to print."""
 
 import io
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mmcamo.scoring.reports.tables import one_line
-from mmcamo.scoring.results import Results, by_set
 from mmcamo.scoring.saved.seeds import group_by_seed
+from mmcamo.scoring.summaries import Results, by_set
+from mmcamo.support.colours import LINE_COLOURS
 from mmcamo.support.errors import UserError
 
 FIGURE_SUFFIXES = (".pdf", ".svg", ".png", ".jpg", ".jpeg")
 # Publishers refuse Type 3 fonts; a name such as "$5" is no formula; the same figure gives the same file.
 PRINT_STYLE: Any = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "mmcamo"}
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes tell the lines apart in grey.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# Dashes tell the lines apart in grey.
 _DASHES = ("-", "--", "-.", ":")
 _LABELS = {"recall": "Recall", "precision": "Precision", "threshold": "Threshold", "F": "F-measure", "E": "E-measure"}
 
@@ -39,24 +40,32 @@ def encode_figure(figure: Figure, suffix: str, dpi: int) -> bytes:
         return file.getvalue()
 
 
-def draw_curves(results: Results, suffix: str, dpi: int = 300) -> bytes:
+def panels_of(results: Results) -> list[str]:
+    """Each is named after what it plots. Instances have only the first."""
+    some_scores = next(scores for sets in results.values() for scores in sets.values())
+    return [name for name in ("precision", "F", "E") if name in some_scores.curves()]
+
+
+def draw_curves(results: Results, suffix: str, dpi: int = 300, panels: list[str] | None = None) -> bytes:
     """A row of panels for each set. A method's seeds give one line, their mean."""
     sets, methods = by_set(results), group_by_seed(results)
-    of_maps = "F" in next(iter(next(iter(sets.values())).values())).curves()
-    panels = [("recall", "precision"), ("threshold", "F"), ("threshold", "E")] if of_maps else [("recall", "precision")]
+    of_maps = "F" in panels_of(results)
+    panels = panels or panels_of(results)
+    width, letters_across = (7, 100) if len(panels) > 1 else (3.4, 48)  # in inches, and in the legend's letters
     longest = max(len(method) for method in methods)
-    legend_columns = max(1, min(len(methods), (100 if of_maps else 48) // (longest + 8)))
-    legend_height = 0.1 + 0.17 * -(-len(methods) // legend_columns)
+    legend_columns = max(1, min(len(methods), letters_across // (longest + 8)))
+    legend_height = 0.1 + 0.17 * math.ceil(len(methods) / legend_columns)
     with matplotlib.rc_context(PRINT_STYLE):
-        figure = Figure((7 if of_maps else 3.4, 2.2 * len(sets) + legend_height), layout="constrained")
+        figure = Figure((width, 2.2 * len(sets) + legend_height), layout="constrained")
         lines = {}
         for row, (name, runs) in zip(figure.subplots(len(sets), len(panels), squeeze=False), sets.items(), strict=True):
-            for axes, (x, y) in zip(row, panels, strict=True):
+            for axes, y in zip(row, panels, strict=True):
+                x = "recall" if y == "precision" else "threshold"
                 for index, (method, members) in enumerate(methods.items()):
                     if curves := [runs[run].curves() for run in members if run in runs]:
                         xs, ys = (np.mean([each.get(key, np.arange(256)) for each in curves], axis=0) for key in (x, y))
-                        style = {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
-                        (lines[method],) = axes.plot(xs, ys, linewidth=1.2, **style)
+                        colour, dashes = LINE_COLOURS[index % len(LINE_COLOURS)], _DASHES[index % len(_DASHES)]
+                        (lines[method],) = axes.plot(xs, ys, linewidth=1.2, color=colour, linestyle=dashes)
                 _label(axes, name, x, _LABELS[y] if of_maps else "Precision at IoU 0.5")
         legend = figure.legend(
             lines.values(), ["."] * len(lines), loc="outside lower center", ncols=legend_columns, frameon=False

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mmcamo.data.marks import read_table
 from mmcamo.data.sets import BENCHMARK_SIZES, benchmark_named
+from mmcamo.data.spreadsheets import read_table
 from mmcamo.scoring.measures.names import AP_MEASURES, MEASURES
 from mmcamo.support.errors import UserError
 
@@ -19,7 +19,8 @@ DPSNET_TABLE_3 = {"dpsnet_res2net": (41.9, 36.3), "dpsnet_pvt": (76.7, 12.7)}
 
 # A copy of a benchmark that lacks a few images still compares, roughly. One that lacks more does not.
 _LEAST_SHARE = 0.95
-_COLUMNS = {name.casefold(): name for name in ("method", "set", "source", "images", "study", *MEASURES, *AP_MEASURES)}
+_NEEDED = ("method", "set", "source")
+_OPTIONAL = ("images", "study", *MEASURES, *AP_MEASURES)
 _REMEDY = "Give it the columns method, set, source and one for each measure, such as S. Leave unknown cells empty."
 
 
@@ -52,24 +53,21 @@ def published_rows(user_files: Sequence[Path] = (), study: str = "") -> list[Pub
 
 
 def _read_rows(path: Path) -> list[PublishedRow]:
-    columns, lines = read_table(path, needed=("method", "set", "source"))
-    if unknown := [name for name in columns if name.strip() and name.strip().casefold() not in _COLUMNS]:
-        raise UserError(f"{path} has the unknown column {unknown[0]!r}", _REMEDY)
+    _, lines = read_table(path, _NEEDED, _OPTIONAL)
     rows = []
-    for number, line in enumerate(lines, 2):
+    for number, line in enumerate(lines, 1):
         try:
-            if any(line.pop(None, ())):  # type: ignore[call-overload]
-                raise ValueError("it has more cells than there are columns")
-            cells = {name.strip().casefold(): cell.strip() for name, cell in line.items()}
-            if any(cells.values()):
-                rows.append(_row({_COLUMNS[name]: cell for name, cell in cells.items() if name and cell}))
+            rows.append(_row({name: cell.strip() for name, cell in line.items() if cell.strip()}))
         except ValueError as error:
-            raise UserError(f"line {number} of {path} is not a published row: {error}", _REMEDY) from None
+            raise UserError(f"cannot use row {number} below the header of {path}: {error}", _REMEDY) from None
     return rows
 
 
 def _row(cells: dict[str, str]) -> PublishedRow:
-    for name in ("method", "set", "source"):
+    for name in cells:
+        if name not in (*_NEEDED, *_OPTIONAL):
+            raise ValueError(f"it has a cell in the unknown column {name!r}")
+    for name in _NEEDED:
         if name not in cells:
             raise ValueError(f"it has no {name}")
     scores = {name: float(cells[name].replace(",", ".")) for name in (*MEASURES, *AP_MEASURES) if name in cells}
@@ -85,21 +83,23 @@ def compare_with_published(
 ) -> PublishedComparison:
     """`summaries` goes by method, then by set. Each set gets its rows, or a note that says why it has none."""
     comparison = PublishedComparison()
+    if not rows:
+        return comparison
     ours = {name: summary for sets in summaries.values() for name, summary in sets.items()}
-    for name, summary in ours.items() if rows else ():
+    for name, summary in ours.items():
         names = {name.casefold(), (benchmark_named(name) or name).casefold()}
-        fitting = [row for row in rows if row.set_name.casefold() in names and row.scores.keys() & summary.keys()]
-        if not fitting:
+        matches = [row for row in rows if row.set_name.casefold() in names and row.scores.keys() & summary.keys()]
+        if not matches:
             comparison.notes.append(f"no published rows are known for a set named {name}")
             continue
         count = summary["images"]
-        whole = next((row.images for row in fitting if row.images), count)
+        whole = next((row.images for row in matches if row.images), count)
         if not _LEAST_SHARE * whole <= count <= whole:
             comparison.notes.append(
                 f"{name} has {count} images and the published figures are for {whole}, so they do not compare"
             )
             continue
-        comparison.rows[name] = fitting
+        comparison.rows[name] = matches
         if count < whole:
             comparison.incomplete[name] = f"{count} of {whole}"
             comparison.notes.append(f"{name} is scored on {count} of {whole} images; the published rows are for all")

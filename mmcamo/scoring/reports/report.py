@@ -4,18 +4,20 @@ import base64
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from mmcamo import __version__
 from mmcamo.data.images import drawing
 from mmcamo.scoring.measures.statistics import RESAMPLES, breakdown, interval_tables, size_groups, super_classes
-from mmcamo.scoring.reports.curves import draw_curves
+from mmcamo.scoring.reports.curves import draw_curves, panels_of
 from mmcamo.scoring.reports.field_table import FieldTable
+from mmcamo.scoring.reports.glossary import GLOSSARY
 from mmcamo.scoring.reports.published import PublishedRow, compare_with_published, published_rows
-from mmcamo.scoring.reports.tables import TABLE_SUFFIXES, Table, grouped_table, summary_table, table_text
+from mmcamo.scoring.reports.tables import TABLE_SUFFIXES, Row, Table, grouped_table, summary_table, table_text
 from mmcamo.scoring.reports.worst_cases import worst_cases
-from mmcamo.scoring.results import Results, as_json, by_set, summaries
 from mmcamo.scoring.saved.seeds import group_by_seed
+from mmcamo.scoring.summaries import Results, as_json, by_set, summaries
 from mmcamo.support.outputs import Outputs
 
 _TABLES = ("table", "scores", "by_size", "by_super_class", "differences", "intervals")
@@ -65,8 +67,8 @@ def write_report(
                 else:
                     outputs.remove(folder / f"{name}{suffix}")  # an earlier report's would pass for this one's
         outputs.write_json(folder / "metrics.json", as_json(results))
-        outputs.write_text(folder / "images.csv", _rows_of_images(results).csv())
-        outputs.write_text(folder / "curves.csv", _rows_of_curves(results).csv())
+        outputs.write_text(folder / "images.csv", _table_of_images(results).csv())
+        outputs.write_text(folder / "curves.csv", _table_of_curves(results).csv())
         for suffix in (".pdf", ".svg"):
             outputs.write_bytes(folder / f"curves{suffix}", draw_curves(results, suffix))
         outputs.write_text(folder / "report.html", page)
@@ -76,7 +78,9 @@ def write_report(
 def _page(results: Results, field_table: FieldTable, tables: dict[str, Table], seed: int) -> str:
     sets = {}
     for name, runs in by_set(results).items():
-        curves = draw_curves({run: {name: scores} for run, scores in runs.items()}, ".png", dpi=150)
+        one_set = {run: {name: scores} for run, scores in runs.items()}
+        # A picture for each panel, so that they can stand below one another on a phone.
+        curves = {panel: draw_curves(one_set, ".png", dpi=150, panels=[panel]) for panel in panels_of(one_set)}
         first_seeds = [members[0] for members in group_by_seed(runs).values()]
         sets[name] = (curves, {run: worst_cases(runs[run]) for run in first_seeds})
     environment = Environment(loader=PackageLoader("mmcamo.scoring.reports", "."), autoescape=True, trim_blocks=True)
@@ -85,6 +89,7 @@ def _page(results: Results, field_table: FieldTable, tables: dict[str, Table], s
         field_table=field_table,
         tables=tables,
         sets=sets,
+        glossary=GLOSSARY,
         legend={"found": drawing.FOUND, "missed": drawing.MISSED, "false alarm": drawing.FALSE_ALARM},
         resamples=RESAMPLES,
         seed=seed,
@@ -92,25 +97,26 @@ def _page(results: Results, field_table: FieldTable, tables: dict[str, Table], s
     )
 
 
-def _rows_of_images(results: Results) -> Table:
+def _table_of_images(results: Results) -> Table:
     rows = []
     for method, sets in results.items():
         for name, scores in sets.items():
-            figures = scores.by_image()
-            for index, image in enumerate(scores.names):
-                rows.append(
-                    ((name, method, image), {measure: values[index].item() for measure, values in figures.items()})
-                )
+            rows += _rows((name, method), scores.names, scores.by_image())
     return grouped_table("", ["Set", "Method", "Image"], rows)
 
 
-def _rows_of_curves(results: Results) -> Table:
+def _table_of_curves(results: Results) -> Table:
     rows = []
     for method, sets in results.items():
         for name, scores in sets.items():
             curves = scores.curves()
-            for index in range(len(curves["recall"])):
-                rows.append(
-                    ((name, method, str(index)), {curve: float(values[index]) for curve, values in curves.items()})
-                )
+            rows += _rows((name, method), range(len(curves["recall"])), curves)
     return grouped_table("", ["Set", "Method", "Threshold"], rows)
+
+
+def _rows(names: tuple[str, str], keys: Iterable[object], columns: dict[str, np.ndarray]) -> list[Row]:
+    """A row for each key, with the value that each column has at its position."""
+    return [
+        ((*names, str(key)), {column: values[index].item() for column, values in columns.items()})
+        for index, key in enumerate(keys)
+    ]

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mmcamo.data import rle
-from mmcamo.data.images.drawing import COLOURS, paint
+from mmcamo.data.images.drawing import paint
 from mmcamo.data.images.photos import plain_name, read_image
 from mmcamo.data.images.resizing import fitted_shape, resize_labels, resize_photo
 from mmcamo.data.labels import read_labels
@@ -21,9 +21,10 @@ from mmcamo.scoring.measures.coco_ap import ImageInstances, InstanceScores
 from mmcamo.scoring.measures.map_scores import stretched
 from mmcamo.scoring.reports.curves import PRINT_STYLE, encode_figure
 from mmcamo.scoring.reports.tables import one_line
-from mmcamo.scoring.results import Results, Scores, by_set
 from mmcamo.scoring.saved.seeds import group_by_seed
-from mmcamo.scoring.saved.tested import SavedMap
+from mmcamo.scoring.saved.written import SavedMap
+from mmcamo.scoring.summaries import Results, Scores, by_set
+from mmcamo.support.colours import COLOURS
 from mmcamo.support.errors import UserError, first_few
 
 _PIXELS = 480  # along a panel's longer side
@@ -61,15 +62,15 @@ def named_images(evaluation: Evaluation, names: Sequence[str]) -> list[Choice]:
     chosen = []
     for name in names:
         key = plain_name(name).casefold()
-        fitting = sorted(spellings[key] or spellings[key.removesuffix(PurePosixPath(key).suffix)])
-        fitting = [each for each in fitting if f"{each.set_name}/{each.image}".casefold() == key] or fitting
-        if not fitting:
+        matches = sorted(spellings[key] or spellings[key.removesuffix(PurePosixPath(key).suffix)])
+        matches = [each for each in matches if f"{each.set_name}/{each.image}".casefold() == key] or matches
+        if not matches:
             example = evaluation.predictions[0].truth.samples[0].name
             raise UserError(f"no image with predictions is named {name}", f"Give names such as {example}.")
-        if len(fitting) > 1:
-            whole_names = first_few([f"{each.set_name}/{each.image}" for each in fitting])
+        if len(matches) > 1:
+            whole_names = first_few([f"{each.set_name}/{each.image}" for each in matches])
             raise UserError(f"several images are named {name}", f"Give one of {whole_names}.")
-        chosen.append(fitting[0])
+        chosen.append(matches[0])
     return chosen
 
 

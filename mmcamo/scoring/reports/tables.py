@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,11 +14,13 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from mmcamo.data.spreadsheets import as_text
 from mmcamo.scoring.measures.names import LOWER_IS_BETTER
 from mmcamo.scoring.reports.published import PublishedComparison
 from mmcamo.support.console import printable
 
 Summaries = Mapping[str, Mapping[str, Mapping[str, Any]]]  # by method, then by set, then by measure
+Row = tuple[Sequence[str], Mapping[str, Any]]  # its names, and its figures by measure
 
 TABLE_SUFFIXES = (".tex", ".md", ".csv")
 _COUNTS = ("images", "empty", "resized")
@@ -27,7 +30,6 @@ _LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$"},
     **{"±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", '"': r"\texttt{\char34}", "`": r"\`{}"},
 }
-_FORMULA = r"\s*[=+\-@]|[\t\r\n]"
 
 
 @dataclass
@@ -61,7 +63,9 @@ class Table:
             if too_wide and console.is_terminal and len(pages[-1]) > self.labels:
                 pages.append([*range(self.labels)])
             pages[-1].append(index)
-        console.print(f"\n{self.title}".rstrip(" "), end="\n" * bool(self.title), style="italic")
+        console.print()
+        if self.title:
+            console.print(self.title, style="italic")
         for page in pages:
             table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
             for index in page:
@@ -126,29 +130,28 @@ def latex_text(text: str) -> str:
 
 
 def csv_line(values: Iterable[object]) -> str:
-    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
     line = io.StringIO()
-    csv.writer(line).writerow(
-        f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value for value in values
-    )
+    csv.writer(line).writerow(as_text(value) if isinstance(value, str) else value for value in values)
     return line.getvalue()
 
 
 def figure(value: float | None) -> Cell:
-    if value is None or value != value:
+    if value is None or math.isnan(value):
         return Cell("")
     return Cell(str(value) if isinstance(value, int) else f"{value:.3f}", value)
 
 
-def grouped_table(title: str, labels: Sequence[str], rows: Sequence[tuple[Sequence[str], Mapping[str, Any]]]) -> Table:
-    """Rows that differ only in their last label are rivals, and the best of them is marked."""
+def grouped_table(title: str, labels: Sequence[str], rows: Sequence[Row]) -> Table:
+    """Among rows that differ only in their method, the best figure of each measure is marked."""
     measures = list(dict.fromkeys(measure for _, summary in rows for measure in summary))
     table = Table(title, [*labels, *measures], len(labels))
-    rivals: dict[tuple[str, ...], list[list[Cell]]] = {}
+    groups: dict[tuple[str, ...], list[list[Cell]]] = {}
     for names, summary in rows:
         table.rows.append([*map(Cell, names), *(figure(summary.get(measure)) for measure in measures)])
-        rivals.setdefault(tuple(names[:-1]), []).append(table.rows[-1])
-    for group in rivals.values() if labels[-1] == "Method" else ():
+        groups.setdefault(tuple(names[:-1]), []).append(table.rows[-1])
+    if labels[-1] != "Method":
+        return table
+    for group in groups.values():
         for measure, cells in zip(table.columns, zip(*group, strict=True), strict=True):
             values = [cell.value for cell in cells if cell.value is not None]
             if len(values) > 1 and measure not in _COUNTS:
@@ -167,11 +170,12 @@ def summary_table(
         keys = ["images", *measures] if measures else summary
         return {key: summary[key] for key in keys if key in summary and key != "sequences"}
 
-    rows: list[tuple[Sequence[str], Mapping[str, Any]]] = []
+    published_rows = published.rows if published else {}
+    rows: list[Row] = []
     for name in dict.fromkeys(name for sets in summaries.values() for name in sets):
         ours = {method: sets[name] for method, sets in summaries.items() if name in sets}
         rows += [((name, method), figures(summary)) for method, summary in ours.items()]
-        for theirs in published.rows.get(name, []) if published else []:
+        for theirs in published_rows.get(name, []):
             if figures(theirs.scores):
                 rows.append(((name, f"{theirs.method} (published)"), figures(theirs.scores)))
         for sequence in dict.fromkeys(each for summary in ours.values() for each in summary.get("sequences", ())):
