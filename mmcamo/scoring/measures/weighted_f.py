@@ -47,7 +47,7 @@ def _missed(errors: np.ndarray, truth: np.ndarray) -> float:
     _, right, down = _STEPS[_nearest_steps(inside, rows, columns)].T
     errors[rows, columns] = errors[rows + down, columns + right]
     smoothed = cv2.sepFilter2D(errors, -1, _GAUSSIAN, _GAUSSIAN, borderType=cv2.BORDER_CONSTANT)
-    return cv2.mean(np.minimum(errors, smoothed, out=smoothed), inside)[0] * np.count_nonzero(truth)
+    return _sum_where(np.minimum(errors, smoothed, out=smoothed), inside)
 
 
 def _nearest_steps(inside: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -67,4 +67,10 @@ def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
     np.sqrt(np.rint(np.square(distances, out=distances), out=distances), out=distances)
     nearness = np.exp2(distances * np.float32(-0.2), out=distances)
     nearness *= cv2.LUT(grey, table)
-    return cv2.mean(nearness, outside)[0] * np.count_nonzero(outside)
+    return _sum_where(nearness, outside)
+
+
+def _sum_where(values: np.ndarray, mask: np.ndarray) -> float:
+    """In NumPy, because OpenCV splits a sum between its threads, and the last digit then depends on their number."""
+    values *= mask
+    return float(values.sum(axis=1).sum(dtype=np.float64))
