@@ -1,7 +1,6 @@
 """Give a FrozenViT a cache for as long as it trains."""
 
 import math
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mmcamo.nn.feature_cache import FeatureCache, default_folder, folder_size
+from mmcamo.nn.feature_cache import FeatureCache
 from mmcamo.nn.frozen_vit import FrozenViT
+from mmcamo.support.cache import cache_folder
 from mmcamo.support.console import say
 
 GB = 10**9
@@ -28,7 +28,7 @@ class FeatureCacheHook(Hook):
     """
 
     def __init__(self, folder: str | None = None, limit_gb: float = 20, in_testing: bool = False) -> None:
-        self.folder = Path(folder).expanduser() if folder else default_folder()
+        self.folder = Path(folder).expanduser() if folder else cache_folder("features", "MMCAMO_FEATURE_CACHE")
         self.limit, self.in_testing = int(limit_gb * GB), in_testing
 
     def before_train(self, runner: Runner) -> None:
@@ -49,14 +49,15 @@ class FeatureCacheHook(Hook):
 
     def _attach(self, runner: Runner, views: int) -> None:
         for backbone in _frozen_backbones(runner):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            limit = min(self.limit, (shutil.disk_usage(self.folder).free + folder_size(self.folder)) // 2)
             # Some photos have more views than the mean, hence the margin.
-            backbone.cache = FeatureCache(self.folder, backbone.network_id(), limit, most_new=2 * views)
+            backbone.cache = FeatureCache(self.folder, backbone.network_id(), self.limit, most_new=2 * views)
 
-            size = views * backbone.bytes_per_image()
+            size, limit = views * backbone.bytes_per_image(), backbone.cache.disk.limit
             say(f"about {views} views, {_readable(size)} in {self.folder} (limit {_readable(limit)})", "Features")
-            if size > limit:
+            if not backbone.cache.disk.is_writable:
+                problem = "that folder cannot be written, so they are computed at each step, which is slow"
+                say(f"{problem}; name another in MMCAMO_FEATURE_CACHE", "Note")
+            elif size > limit:
                 say("those past the limit are computed at each step, which is slow; raise the hook's limit_gb", "Note")
             else:
                 say("each is computed when it is first met, so early steps are the slow ones", " ")

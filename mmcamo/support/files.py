@@ -16,11 +16,6 @@ def configs_folder() -> Path:
     return installed if installed.is_dir() else package.parent / "configs"
 
 
-def cache_folder(name: str) -> Path:
-    """For what can be made again, and is shared by all of a user's runs."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mmcamo" / name
-
-
 def file_version(path: Path) -> tuple[Path, int, int, int, int]:
     """A key that changes with the file, for remembering what was read from it."""
     try:

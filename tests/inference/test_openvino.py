@@ -121,17 +121,6 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(cache):
     np.testing.assert_array_equal(probabilities(SMALL), expected)
 
 
-def test_the_least_recently_used_models_make_room(cache, monkeypatch):
-    cache.mkdir()
-    for age, name in enumerate(["new", "old"], start=1):
-        with (cache / f"{name}.compiled").open("wb") as file:
-            file.truncate(30_000_000)
-        os.utime(cache / f"{name}.compiled", (0, 1000 - age))
-    monkeypatch.setattr(openvino_cache, "LIMIT", 50_000_000)
-    probabilities(SMALL)
-    assert {path.stem for path in cache.glob("*.compiled")} == {"new", openvino_cache.entry_for(SMALL, "float32").stem}
-
-
 @pytest.mark.parametrize("fault", ["wrong", "unsupported"])
 def test_what_openvino_gets_wrong_runs_in_pytorch(fault, cache, monkeypatch, capsys):
     convert = openvino_compiler._converted

@@ -1,13 +1,10 @@
-import os
-
-import numpy as np
 import pytest
 import torch
 from helpers import CONFIGS, mmcamo
 
 from mmcamo.model.file import read_model
 from mmcamo.nn.backbones import TimmBackbone
-from mmcamo.nn.feature_cache import FeatureCache, folder_size
+from mmcamo.nn.feature_cache import FeatureCache
 from mmcamo.nn.frozen_vit import FrozenViT
 
 pytestmark = pytest.mark.stack
@@ -31,7 +28,9 @@ def test_stored_features_are_the_networks_own(tmp_path):
     network, batch = backbone(folder=tmp_path).eval(), images(2)
     first, again = network(batch), network(batch)
     assert (network.cache.misses, network.cache.hits) == (2, 2)
-    assert folder_size(tmp_path) == 2 * (network.bytes_per_image() + 128)
+    assert [0 < path.stat().st_size - network.bytes_per_image() < 100 for path in tmp_path.glob("*.features")] == [
+        True
+    ] * 2
     network.cache = None
     for computed, read, uncached in zip(first, again, network(batch), strict=True):
         assert torch.equal(computed, read)
@@ -65,38 +64,9 @@ def test_a_stale_entry_is_never_used(tmp_path, change):
     assert (network.cache.misses, network.cache.hits) == (1, 0)
 
 
-@pytest.mark.parametrize("kept", [0, 50, 1000])
-def test_an_entry_cut_short_is_computed_again(tmp_path, kept):
-    network, image = backbone(folder=tmp_path), images(1)[0]
-    features = network.stored_features(image)
-    (entry,) = tmp_path.iterdir()
-    entry.write_bytes(entry.read_bytes()[:kept])
-    assert torch.equal(network.stored_features(image), features)
-    assert np.array_equal(np.load(entry), features)
-
-
-def test_the_limit_holds_and_only_the_oldest_entries_make_room(tmp_path):
-    (tmp_path / "notes.txt").write_text("a stranger's file")
-    earlier, old = backbone(folder=tmp_path), images(3, seed=1)
-    for age, image in enumerate(old):
-        earlier.stored_features(image)
-        os.utime(earlier.cache.path_for(image, torch.float32), (1000 - age, 1000 - age))
-    limit = folder_size(tmp_path)
-
-    network = backbone(folder=tmp_path, limit=limit)
-    for image in images(2):
-        network.stored_features(image)
-    assert [network.cache.path_for(image, torch.float32).exists() for image in old] == [True, False, False]
-    for image in images(6):
-        network.stored_features(image)
-    assert folder_size(tmp_path) == limit
-    assert network.cache.hits == 2  # its own entries did not make room for each other
-    assert (tmp_path / "notes.txt").exists()
-
-
 def test_inputs_that_never_repeat_do_not_flood_the_folder(tmp_path):
     backbone(folder=tmp_path, most_new=2)(images(5))
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.glob("*.features"))) == 2
 
 
 @pytest.mark.parametrize("config", ["dpsnet_dinov2_base.py", "dcnet_dinov2.py"])
@@ -117,7 +87,10 @@ def test_cached_and_uncached_features_give_the_same_model(scenes, tmp_path, monk
     assert f"MB in {tmp_path / 'cache'}" in said
     second, said = train("second")
     assert "0 computed, 6 read" in said
-    assert uncached == first == second
+    monkeypatch.setenv("MMCAMO_FEATURE_CACHE", str(tmp_path / "first/model.pth/cache"))
+    unwritable, said = train("unwritable")
+    assert "MMCAMO_FEATURE_CACHE" in said
+    assert uncached == first == second == unwritable
 
 
 def test_pvt_sees_the_input_as_it_is():
