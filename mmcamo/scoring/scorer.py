@@ -3,15 +3,17 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
+from mmcamo.data.formats.mask_checks import doubt_about, has_background
+from mmcamo.data.formats.mask_facts import mask_facts
+from mmcamo.data.formats.mask_files import from_array
+from mmcamo.data.formats.mask_forms import object_labels, plain_form
 from mmcamo.scoring.measures.map_scores import MapScore, score_map, stretched
 from mmcamo.scoring.measures.set_scores import Case, SetScores, Summary
-from mmcamo.support.errors import UserError, counted, first_few
+from mmcamo.support.errors import UserError, counted
 
 _SHAPES = "Give one map as (H, W), or a batch as (N, H, W), (N, 1, H, W) or a list of maps."
-_LARGEST_ID = 48
 
 
 class _Scored(NamedTuple):
@@ -37,7 +39,7 @@ class Scorer:
 
         Args:
             prediction: Probabilities from 0 to 1, or bytes, at the mask's size: NumPy, PIL, or torch on any device.
-            truth: The masks: booleans, 0 and 1, 0 and 255, soft edges, or small ids on 0.
+            truth: The masks: booleans, or numbers, which are read as those of a mask file are.
             names: One for each map. An image that comes twice, as distributed samplers pad, then counts once.
         """
         maps, masks = _as_images(prediction, "prediction"), _as_images(truth, "truth")
@@ -146,34 +148,11 @@ def _score_probabilities(probabilities: np.ndarray, truth: np.ndarray) -> MapSco
     return score_map(stretched(probabilities), truth, probabilities > 0.5)
 
 
-def _object_in(mask: np.ndarray) -> np.ndarray:
-    low, high = float(mask.min()), float(mask.max())
-    remedy = "Say which pixels are the object, as in `truth == 1`."
-    if mask.dtype == np.uint16 and high > 32767:
-        return mask > 128 * 257
-    if not 0 <= low <= high <= 255:
-        raise UserError(f"a mask runs from {low:g} to {high:g}, outside 0 to 255", remedy)
-    if high <= 1 + 1e-5:
-        return mask > 128.001 / 255  # the field's cut, for bytes that were divided by 255
-    values = np.unique(mask)
-    between = values[(values != 0) & (values != 255)]
-    if not len(between):
-        return mask == 255
-    if low == 0 and len(values) == 2:
-        return mask != 0
-    if low == 0 and between.max() <= _LARGEST_ID and (between == np.rint(between)).all():
-        # Ids, beside which 255 marks pixels to ignore. A few stray pixels in a mask of 0 and 255 are not ids.
-        ids = (mask != 0) & (mask != 255)
-        if _has_flat_part(mask, ids):
-            return ids
-        if np.count_nonzero(mask == 255) > 20 * np.count_nonzero(ids):
-            return mask == 255
-    elif high > 128 and not (len(values) < 8 and _has_flat_part(mask, (mask > _LARGEST_ID) & (mask <= 128))):
-        return mask > 128
-    raise UserError(f"a mask holds the values {first_few([f'{each:g}' for each in values], 6)}", remedy)
-
-
-def _has_flat_part(mask: np.ndarray, region: np.ndarray) -> bool:
-    """Whether the region holds 3×3 pixels of one value, as an object does, but not noise or a soft edge."""
-    values, square = mask.astype(np.float32), np.ones((3, 3), np.uint8)
-    return bool((region & (cv2.erode(values, square) == cv2.dilate(values, square))).any())
+def _object_in(values: np.ndarray) -> np.ndarray:
+    """Read an array as a file with the same values is read."""
+    mask = from_array(values)
+    facts = mask_facts(mask)
+    if doubt := doubt_about(facts) or (not has_background(facts) and "a background that is not 0"):
+        remedy = "Say which pixels are the object, as in `truth == 1`."
+        raise UserError(f"a mask has {doubt}\n{facts.describe_values()}".strip(), remedy)
+    return object_labels(mask, plain_form(facts)) == 1

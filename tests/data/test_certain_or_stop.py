@@ -6,6 +6,7 @@ import pytest
 from helpers import photo, save, white
 from PIL import Image
 
+from mmcamo.data.formats.mask_facts import CUT_AT_128
 from mmcamo.data.labels import read_labels
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
@@ -124,4 +125,4 @@ def test_true_masks_or_a_stop(tmp_path, seed):
         # Smoothing and compression may move an edge by a pixel.
         edge = cv2.morphologyEx(white(truth[sample.image]), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
         wrong = (read_labels(sample) == 1) != truth[sample.image]
-        assert not (wrong & ~edge if sample.form.rule == "above half" else wrong).any(), sample.mask
+        assert not (wrong & ~edge if sample.form.kind in CUT_AT_128 else wrong).any(), sample.mask

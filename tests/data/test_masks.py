@@ -1,11 +1,18 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
 from helpers import blob, exif, photo, save, white
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
-from mmcamo import UserError
+from mmcamo import Scorer, UserError
 from mmcamo.data import rle
+from mmcamo.data.formats.mask_facts import inspect_mask
+from mmcamo.data.formats.mask_files import decode_mask, load_mask
+from mmcamo.data.formats.mask_forms import decide_forms, read_mask
 from mmcamo.data.labels import read_instances, read_labels
 from mmcamo.data.maps import decide_map_form, read_map
 from mmcamo.data.options import DatasetOptions
@@ -55,7 +62,6 @@ FORMS = {
     "flat colours": COLOURS[IDS],
     "cut-out": np.dstack([photo(), white(MASK)]),
     "black cut-out": np.dstack([0 * photo(), white(MASK)]),
-    "stray pixels": np.where(np.arange(48 * 64).reshape(48, 64) == 0, 1, white(MASK)).astype(np.uint8),
 }
 
 
@@ -74,7 +80,7 @@ def test_jpeg(tmp_path, stored):
 
 
 def test_zero_and_one_among_soft_masks_is_refused(tmp_path):
-    with pytest.raises(UserError, match=r"hold 0 and 1.*1\.png"):
+    with pytest.raises(UserError, match=r"no value above 128, among soft.*1\.png"):
         samples(tmp_path, [SOFT, MASK.astype(np.uint8)])
 
 
@@ -147,6 +153,7 @@ def blurred(stored):
 
 THREE_GREYS = np.array([0, 127, 255], np.uint8)[IDS]
 VOID_TOO = np.array([0, 255, 1], np.uint8)[IDS]
+STRAY_PIXEL = np.where(np.arange(48 * 64).reshape(48, 64) == 0, 1, white(MASK)).astype(np.uint8)
 CLEAR_PIXEL = np.dstack([white(MASK)] * 3 + [white(np.arange(48 * 64).reshape(48, 64) > 0)])
 
 
@@ -158,11 +165,16 @@ CLEAR_PIXEL = np.dstack([white(MASK)] * 3 + [white(np.arange(48 * 64).reshape(48
         (np.where(MASK, 2, 7).astype(np.uint8), "png", "not 0 or black", {"object_is": "dark"}, MASK),
         (coloured((68, 1, 84), (253, 231, 37)), "png", "#440154", {"object": "#fde725"}, MASK),
         (coloured((68, 1, 84), (253, 231, 37)), "png", "#440154", {"background": "68,1,84"}, MASK),
-        (coloured((255, 255, 255), (255, 0, 0)), "jpg", "not on black", {"object": "red"}, MASK),
+        (coloured((255, 255, 255), (255, 0, 0)), "jpg", "not 0 or black", {"object": "red"}, MASK),
         (paletted(~MASK, [(255, 0, 0), (255, 255, 255)]), "png", "borders", {"object": "red"}, MASK),
         (coloured((0, 0, 0), (224, 224, 192), (128, 0, 0)), "png", "VOC", {"ignore": "e0e0c0"}, VOID_TOO),
         (THREE_GREYS, "png", r"solid regions(.|\n)*127 \(12.5%", {"object": [127, 255]}, MASK),
         (THREE_GREYS, "png", "solid regions", {"object": "1-255"}, MASK),
+        (STRAY_PIXEL, "png", "stray pixels", {"object": 255}, MASK),
+        (CLEAR_PIXEL, "png", "transparent and black", {"object": "white"}, MASK),
+        (coloured((255, 255, 255), (255, 0, 0)), "jpg", "not 0 or black", {"object_is": "dark"}, MASK),
+        (paletted(~MASK, [(255, 0, 0), (255, 255, 255)]), "png", "borders", {"object_is": "dark"}, MASK),
+        (white(~MASK), "jpg", "borders", {"object_is": "dark"}, MASK),
         (THREE_GREYS, "png", "solid regions", {"ignore": 127}, VOID_TOO),
         (THREE_GREYS, "png", "solid regions", {"object": 255}, IDS == 2),
         (THREE_GREYS, "jpg", "solid regions", {"object": "127,255"}, MASK),
@@ -170,7 +182,7 @@ CLEAR_PIXEL = np.dstack([white(MASK)] * 3 + [white(np.arange(48 * 64).reshape(48
         (np.array([0, -1, 1], np.int32)[IDS], "tif", "negative", {"ignore": -1}, VOID_TOO),
         (np.array([0, np.nan, 1], np.float32)[IDS], "tif", "not numbers", {"ignore": -1}, VOID_TOO),
         (blurred(MASK * np.uint8(100)), "png", "no value above 128", {"object": 100}, MASK),
-        (np.dstack([0 * photo(), white(~MASK)]), "png", "opaque along", {"object": "transparent"}, MASK),
+        (np.dstack([0 * photo(), white(~MASK)]), "png", "opaque borders", {"object": "transparent"}, MASK),
         (
             np.dstack([white(IDS == 2)] * 3 + [white(MASK)]),
             "png",
@@ -204,13 +216,12 @@ def test_an_answer_that_does_not_fit_stops(tmp_path, answer, message):
 @pytest.mark.parametrize(
     "stored",
     [
-        CLEAR_PIXEL,
         np.dstack([COLOURS[1 * MASK], MASK * np.uint8(128)]),
         np.dstack([white(MASK)] * 3 + [np.full(MASK.shape, 100, np.uint8)]),
         paletted(MASK, [(255, 255, 255), (255, 0, 0)]),
         np.where(MASK, 235, 16).astype(np.uint8),
     ],
-    ids=["one clear pixel", "half alpha", "even alpha", "white palette", "video levels"],
+    ids=["half alpha", "even alpha", "white palette", "video levels"],
 )
 def test_alpha_and_background_are_not_taken_for_the_object(tmp_path, stored):
     blank = paletted(0 * IDS, [(255, 255, 255), (255, 0, 0)])
@@ -241,7 +252,7 @@ def test_hard_masks_keep_their_objects_among_other_forms(tmp_path):
 @pytest.mark.parametrize(
     ("masks", "message"),
     [
-        ([SOFT, MASK * np.uint8(128)], r"hold 0 and 128.*1\.png"),
+        ([SOFT, MASK * np.uint8(128)], r"no value above 128, among soft.*1\.png"),
         ([white(MASK), blurred(white(np.eye(48, 64, dtype=bool)))], r"no value above 128.*1\.png"),
         ([photo(1), photo(2)], "look like photos"),
         ([0 * IDS, 0 * IDS], "no object at all"),
@@ -299,3 +310,63 @@ def test_unclear_maps_stop(tmp_path):
     with pytest.raises(UserError, match="--range 0 255"):
         read_maps(tmp_path, mixed)
     np.testing.assert_array_equal(read_maps(tmp_path, mixed, range=(0, 255)), mixed)
+
+
+def test_a_folder_of_faint_maps_is_not_taken_for_ids(tmp_path):
+    faint = [blurred(MASK * np.uint8(3))] * 2
+    with pytest.raises(UserError, match="--range 0 255"):
+        read_maps(tmp_path, faint)
+    np.testing.assert_array_equal(read_maps(tmp_path, faint, range=(0, 255)), faint)
+
+
+def objects_of_file_and_scorer(folder, stored):
+    """Each reader's object, or None where it stops. The Scorer's shows in its score for the file's."""
+    path, scorer = save(folder / "a.tif", stored), Scorer()
+    try:
+        (form,), _ = decide_forms([inspect_mask(path)], DatasetOptions(), folder)
+        of_file = read_mask(path, form) == 1
+    except UserError:
+        of_file = None
+    try:
+        scorer.update(MASK if of_file is None else of_file, stored)
+    except UserError:
+        return of_file, None
+    return of_file, scorer.compute()["IoU"]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [((0, 1, 200), None), ((0, 40, 200), None), ((0, 1, 60), MASK), ((0, 1, 255), IDS == 1), ((0, 129, 255), MASK)],
+)
+def test_the_table_of_forms(tmp_path, values, expected):
+    of_file, iou = objects_of_file_and_scorer(tmp_path, np.array(values, np.uint8)[IDS])
+    np.testing.assert_array_equal(of_file, expected)
+    assert iou == (None if expected is None else 1)
+
+
+@given(
+    st.lists(st.sampled_from([1, 2, 40, 48, 49, 60, 128, 129, 200, 255, 1000, 65535]), min_size=2, max_size=2),
+    st.booleans(),
+)
+def test_files_and_the_scorer_agree(tmp_path_factory, values, blur):
+    stored = np.array([0, *values], np.uint16)[IDS]
+    of_file, iou = objects_of_file_and_scorer(tmp_path_factory.mktemp("mask"), blurred(stored) if blur else stored)
+    assert iou == (None if of_file is None else 1)
+
+
+@given(st.lists(st.integers(0, 255), min_size=1, max_size=3), st.integers(1, 19), st.integers(1, 19))
+def test_a_remembered_mask_is_the_decoded_one(tmp_path_factory, greys, height, width):
+    pixels = np.random.default_rng(0).choice([*greys, 0], (height, width)).astype(np.uint8)
+    path = save(tmp_path_factory.mktemp("mask") / "a.png", pixels)
+    load_mask(path)
+    np.testing.assert_array_equal(load_mask(path).values, pixels, strict=True)
+    assert load_mask(path)._replace(values=None) == decode_mask(path)._replace(values=None)
+
+
+def test_a_replaced_mask_is_decoded_again(tmp_path):
+    path = save(tmp_path / "a.bmp", white(MASK))
+    load_mask(path)
+    status = path.stat()
+    save(tmp_path / "b.bmp", MASK * np.uint8(200)).replace(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert load_mask(path).values.max() == 200

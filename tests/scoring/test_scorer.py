@@ -101,9 +101,8 @@ def test_merges_across_processes_without_counting_padding():
         (np.dstack(BYTES), np.dstack(MASKS), "3 channels"),
         (BYTES[0, 0], MASKS[0, 0], "shape"),
         ("map.png", MASKS, "no numbers"),
-        (BYTES, (_NOISE * 30).astype(int), "values 0, 1, 2"),
-        (BYTES, MASKS + 1, "values 1, 2"),
-        (BYTES, MASKS * np.where(np.arange(64) < 30, 127, 255), "values 0, 127, 255"),
+        (BYTES, MASKS + 1, "background that is not 0"),
+        (BYTES, MASKS * np.where(np.arange(64) < 30, 127, 255), "solid regions of 128 or less"),
     ],
 )
 def test_mistakes_are_named_and_add_nothing(prediction, truth, words):

@@ -1,193 +1,225 @@
-"""What can be said about one mask picture without knowing what its values mean."""
+"""Look at one mask: its kind, which follows from its set of values, and statistics, which can only stop a run."""
 
+from enum import Enum
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from mmcamo.data.formats.mask_files import (
-    CLEAR,
-    MOST_LEVELS,
-    MaskFile,
-    Storage,
-    channels,
-    colour_codes,
-    load_mask,
-    strength,
-    value_counts,
-)
-from mmcamo.data.formats.mask_memory import masks
+from mmcamo.data.formats import mask_files
+from mmcamo.data.formats.mask_files import CLEAR, NOISE, MaskFile, Storage, as_grey, channels, fades_to_black
+from mmcamo.support.errors import first_few
+from mmcamo.support.files import file_version
 
-NOISE = 32  # how far compression moves a grey level
+LARGEST_ID = 48  # of those beside which white is void
+_MOST_LEVELS = 256  # that are remembered of one mask
+
+
+class Kind(Enum):
+    """The values are what `check` says."""
+
+    EMPTY = ""
+    TWO_VALUES = "0 and one value"
+    IDS = "ids"
+    IDS_AND_VOID = "ids, with 255 ignored"
+    GREY_LEVELS = "grey levels, object above 128"
+    COLOURS = "colours on black"
+    SOFT_COLOURS = "soft colours on black"
+
+
+CUT_AT_128 = (Kind.GREY_LEVELS, Kind.SOFT_COLOURS)  # in the other kinds, every value but 0 is object
+
+
+def kind_of(mask: MaskFile, values: np.ndarray) -> Kind:
+    """The table of forms. `values` are those that the mask holds, in rising order."""
+    not_0 = values[values != 0]
+    if not len(not_0):
+        return Kind.EMPTY
+    if mask.storage == "colours":
+        return Kind.SOFT_COLOURS if mask.lossy or fades_to_black(values) else Kind.COLOURS
+    if mask.storage == "palette":
+        return Kind.IDS_AND_VOID if len(not_0) > 1 and not_0[-1] == 255 else Kind.IDS
+    if mask.lossy or mask.storage == "fractions":
+        return Kind.GREY_LEVELS
+    if len(not_0) == 1:
+        return Kind.TWO_VALUES
+    if mask.storage == "grey" and not_0[-1] == mask.white and not_0[-2] <= LARGEST_ID:
+        return Kind.IDS_AND_VOID
+    return Kind.IDS if not_0[-1] * 255 // mask.white <= 128 else Kind.GREY_LEVELS
 
 
 class Level(NamedTuple):
-    """One value of a mask. In a soft mask, it is the value of a flat region."""
+    """One value of a mask. In a soft mask it is that of a flat region, and stands for the values near it too."""
 
-    number: int | None
-    colour: int | None
-    share: float  # of the pixels
-    border: float  # share of the border
-    solid: bool  # whether it fills a region, rather than only fringes and specks
+    value: int
+    colour: int | None  # the other way in which a user may name it
+    is_number: bool
+    grey: int = 0  # from 0 to 255; for a colour, its brightest channel
+    share: float = 0  # of the pixels
+    border: float = 0  # share of the border
+    solid: bool = False  # whether it fills a region, rather than only fringes and specks
 
-    @property
-    def value(self) -> int:
-        return self.number if self.number is not None else self.colour or 0
+    @classmethod
+    def of(cls, mask: MaskFile, value: int, *statistics: Any) -> "Level":
+        if mask.storage == "colours":
+            return cls(value, value, False, *statistics)
+        if mask.storage == "palette" and mask.colours is not None:
+            return cls(value, int(mask.colours[value]), True, *statistics)
+        return cls(value, value * 0x010101 if 0 <= value <= 255 else None, True, *statistics)
 
     def __str__(self) -> str:
-        if self.colour == CLEAR:
-            return "transparent"
-        return f"#{self.colour:06x}" if self.number is None else str(self.number)
+        return str(self.value) if self.is_number else "transparent" if self.value == CLEAR else f"#{self.value:06x}"
 
 
 class MaskFacts(NamedTuple):
-    path: Path
+    path: Path | None  # None for an array
     shape: tuple[int, int]
     storage: Storage
-    soft: bool
+    kind: Kind
     white: int
+    soft: bool  # whether smoothing or compression has left values between the ones that were meant
+    crowding: float  # share of the pixels near the three commonest greys: high in a mask, low in a photo
     levels: tuple[Level, ...]  # in rising order
-    peak: int  # of `strength`
-    crowding: float  # share of the pixels near the three commonest greys: a mask's crowd there, a photo's do not
-    border_above_half: float  # share of the border whose strength is above 128
     painted: tuple[Level, ...]  # the colours of an alpha mask, if they are few
     pages: int
     rotated: bool
 
     @property
-    def photo_like(self) -> bool:
+    def is_photo(self) -> bool:
         return self.crowding < 0.35
 
+    @property
+    def objects(self) -> list[Level]:
+        if self.kind in CUT_AT_128:
+            return [level for level in self.levels if level.grey > (NOISE if self.storage == "colours" else 128)]
+        return [level for level in self.levels[: -1 if self.kind == Kind.IDS_AND_VOID else None] if level.value]
 
-def mask_facts(mask: MaskFile) -> MaskFacts:
-    peak, crowding, border_above_half = 0, 1.0, 0.0
-    levels = _soft_levels(mask) if mask.soft else _exact_levels(mask.values, mask.storage, mask.colours)
-    if mask.soft or mask.storage in ("grey", "alpha"):
-        plane = strength(mask)
-        peak, border_above_half = int(plane.max()), float((_border(plane) > 128).mean())
-        if mask.soft:
-            coloured = mask.storage == "colours"
-            crowding = _crowding(cv2.cvtColor(channels(mask.values), cv2.COLOR_RGB2GRAY) if coloured else plane)
-    painted: tuple[Level, ...] = ()
-    if mask.storage == "alpha" and mask.colours is not None and len(np.unique(mask.colours[::4, ::4])) <= 64:
-        painted = _exact_levels(mask.colours, "colours", None)
-    shape = mask.values.shape[0], mask.values.shape[1]
-    return MaskFacts(
-        mask.path, shape, mask.storage, mask.soft, mask.white, levels, peak, crowding, border_above_half, painted,
-        mask.pages, mask.rotated,
-    )  # fmt: skip
+    @property
+    def object_at_border(self) -> float:
+        return sum(level.border for level in self.objects)
+
+    def describe_values(self) -> str:
+        largest = sorted(self.painted or self.levels, key=lambda level: -level.share)
+        shown = [f"{level} ({level.share:.1%} of the pixels, {level.border:.0%} of the border)" for level in largest]
+        return "" if self.is_photo else f"It holds {'soft edges around ' if self.soft else ''}{first_few(shown, 6)}."
 
 
 def inspect_mask(path: Path) -> MaskFacts:
-    return mask_facts(masks.load(path))
+    return _inspect_version(*file_version(path))
+
+
+@lru_cache(maxsize=1 << 17)  # a run builds several datasets from the same files
+def _inspect_version(path: Path, *version: int) -> MaskFacts:
+    return mask_facts(mask_files.load_mask(path), path)
 
 
 def looks_like_mask(path: Path) -> bool:
     """Whether a picture is a mask and not a photo. Raises UserError if it cannot be read."""
-    facts = mask_facts(load_mask(path, reduced=True))
-    if not facts.soft:
-        return len(facts.levels) <= 256
-    return not facts.photo_like and sum(level.solid for level in facts.levels) <= 3 and facts.crowding > 0.7
+    facts = mask_facts(mask_files.decode_mask(path, at_least=(256, 256)))
+    return not facts.soft or (facts.crowding > 0.7 and sum(level.solid for level in facts.levels) <= 3)
 
 
-def _crowding(plane: np.ndarray) -> float:
-    counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel() / plane.size
-    crowded = 0.0
-    for _ in range(3):
-        start = int(np.convolve(counts, np.ones(9), "valid").argmax())
-        crowded += counts[start : start + 9].sum()
-        counts[start : start + 9] = 0
-    return float(crowded)
+def mask_facts(mask: MaskFile, path: Path | None = None) -> MaskFacts:
+    values, counts = value_counts(mask.values)
+    kind, soft = kind_of(mask, values), is_soft(mask, values, counts)
+    painted: tuple[Level, ...] = ()
+    if mask.storage == "alpha":
+        paint = mask_files.painted_colours(mask)
+        if len(np.unique(paint.values[::4, ::4])) <= 64:
+            painted = _levels(paint, *value_counts(paint.values), soft=False)
+    height, width = mask.values.shape
+    crowding, levels = _crowding(mask) if soft else 1.0, _levels(mask, values, counts, soft)
+    return MaskFacts(
+        path, (height, width), mask.storage, kind, mask.white, soft, crowding, levels, painted, mask.pages, mask.rotated
+    )
 
 
-def _border(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+def value_counts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype != np.uint8 or not values.size:
+        return np.unique(values, return_counts=True)
+    if mask_files.has_one_value_beside_0(values):  # the usual mask, and a histogram's slowest case
+        filled = np.count_nonzero(values)
+        histogram = np.bincount([0, values.max()], [values.size - filled, filled])
+    else:
+        histogram = cv2.calcHist([values.reshape(1, -1)], [0], None, [256], [0, 256]).ravel()
+    return np.flatnonzero(histogram), histogram[histogram > 0]
 
 
-def _flat(values: np.ndarray, side: int, tolerance: int) -> np.ndarray:
+def is_soft(mask: MaskFile, values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the file is lossy, or most of its values occur only as thin fringes. Small ids may well be thin."""
+    if mask.lossy or len(values) <= 3 or (values[-1] <= LARGEST_ID and mask.storage == "grey"):
+        return mask.lossy and bool(values.any())
+    fringe, fringe_counts = value_counts(mask.values[~_is_flat(mask, side=2)])
+    totals = counts[np.searchsorted(values, fringe)]
+    thin = np.count_nonzero((fringe != 0) & (fringe_counts > 0.8 * totals))
+    return bool(thin > 2 and 2 * thin > len(fringe))
+
+
+def meant_values(mask: MaskFile, values: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """For each value of a soft mask, the nearest value of a flat region. And those regions' values."""
+    flat, counts = value_counts(mask.values[_is_flat(mask, side=5, tolerance=8 if mask.lossy else 0)])
+    points = _as_points(mask, flat)
+    # Soft edges have a few flat spots too, on the ridges of thin parts.
+    least = max(6, 0.01 * counts[points.max(axis=1) > NOISE].sum())
+    solid = []
+    while counts.sum() >= least and len(solid) < 16:
+        near = np.abs(points - points[counts.argmax()]).max(axis=1) <= NOISE
+        if counts[near].sum() >= least:
+            solid.append(int(flat[counts.argmax()]))
+        flat, points, counts = flat[~near], points[~near], counts[~near]
+
+    # A thin object has no flat region, and nor has the background of a close-up.
+    centres, points = list(solid), _as_points(mask, values)
+    brightness = points.max(axis=1)
+    for extreme in (brightness.argmin(), brightness.argmax()):
+        is_apart = (np.abs(brightness[np.isin(values, centres)] - brightness[extreme]) > 2.5 * NOISE).all()
+        if is_apart and (len(centres) < 2 or mask.storage != "colours"):
+            centres.append(int(values[extreme]))
+    distances = [np.abs(points - centre).max(axis=1) for centre in _as_points(mask, np.array(centres))]
+    return np.array(centres)[np.argmin(distances, axis=0)], solid
+
+
+def _levels(mask: MaskFile, values: np.ndarray, counts: np.ndarray, soft: bool) -> tuple[Level, ...]:
+    if soft:
+        meant, solid = meant_values(mask, values)
+    elif np.count_nonzero(values) > 1:
+        meant, solid = values, value_counts(mask.values[_is_flat(mask, side=3)])[0].tolist()
+    else:
+        meant, solid = values, values.tolist()
+    levels, positions = np.unique(meant, return_inverse=True)
+    border = np.concatenate([mask.values[0], mask.values[-1], mask.values[:, 0], mask.values[:, -1]])
+    on_border = np.bincount(positions[np.searchsorted(values, border)], minlength=len(levels)) / len(border)
+    shares, greys = np.bincount(positions, counts) / mask.values.size, _as_points(mask, levels).max(axis=1)
+    rows = list(zip(levels.tolist(), greys.tolist(), shares.tolist(), on_border.tolist(), strict=True))
+    largest = sorted(rows, key=lambda row: row[2])[-_MOST_LEVELS:]
+    return tuple(Level.of(mask, *row, row[0] in solid) for row in sorted(largest))
+
+
+def _as_points(mask: MaskFile, values: np.ndarray) -> np.ndarray:
+    """(N, 3) for colours and (N, 1) for numbers, on a scale of 255."""
+    return (
+        channels(values).astype(int) if mask.storage == "colours" else values[:, None].astype(int) * 255 // mask.white
+    )
+
+
+def _is_flat(mask: MaskFile, side: int, tolerance: int = 0) -> np.ndarray:
     """The pixels around which a square of this side holds one value, give or take the tolerance."""
-    plane = values if values.dtype == np.uint8 else values.astype(np.float64)
+    if tolerance and mask.storage == "colours":
+        plane = channels(mask.values)
+    else:
+        plane = mask.values if mask.values.dtype == np.uint8 else mask.values.astype(np.float32)
     spread = cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
     return (spread.max(axis=2) if spread.ndim == 3 else spread) <= tolerance
 
 
-def _exact_levels(values: np.ndarray, storage: Storage, palette: np.ndarray | None) -> tuple[Level, ...]:
-    present, counts = value_counts(values)
-    if len(present) > MOST_LEVELS:
-        kept = np.sort(np.argsort(-counts)[:MOST_LEVELS])
-        present, counts = present[kept], counts[kept]
-    usual = len(present) == 1 or (len(present) == 2 and present[0] == 0)
-    solid = present if usual else value_counts(values[_flat(values, 3, 0)])[0]
-    border = _border(values)
-    on_border = dict(zip(*(each.tolist() for each in np.unique(border, return_counts=True)), strict=True))
-    levels = []
-    for value, count, is_solid in zip(present.tolist(), counts.tolist(), np.isin(present, solid), strict=True):
-        number, colour = number_and_colour(value, storage, palette)
-        levels.append(Level(number, colour, count / values.size, on_border.get(value, 0) / len(border), bool(is_solid)))
-    return tuple(levels)
-
-
-def number_and_colour(value: int, storage: Storage, palette: np.ndarray | None) -> tuple[int | None, int | None]:
-    """The two ways in which a user may name a value."""
-    if storage == "palette" and palette is not None:
-        return value, int(palette[value])
-    if storage == "colours":
-        return None, value
-    return value, value * 0x010101 if 0 <= value <= 255 else None
-
-
-def flat_regions(mask: MaskFile) -> tuple[list[int], np.ndarray, list[bool]]:
-    """The values that a soft mask was meant to have, each pixel's nearest among them, and which are solid."""
-    pixels = channels(mask.values) if mask.storage == "colours" else strength(mask)[..., None]
-    flat = pixels[_flat(pixels, 5, 8)]
-    flat = flat[:: max(1, len(flat) // 20_000)].astype(np.int16)
-    # Soft edges have flat spots too, on the ridges of thin parts.
-    least = max(6.0, 0.01 * np.count_nonzero(flat.max(axis=1, initial=0) > NOISE))
-    centres: list[np.ndarray] = []
-    while len(flat) >= least and len(centres) < 16:
-        found, counts = np.unique(colour_codes(flat) if mask.storage == "colours" else flat, return_counts=True)
-        centre = channels(found[counts.argmax()]) if mask.storage == "colours" else found[[counts.argmax()]]
-        near = np.abs(flat - centre).max(axis=1) <= NOISE
-        if near.sum() >= least and (mask.storage == "colours" or _stands_out(pixels, int(centre[0]))):
-            centres.append(centre.astype(np.int16))
-        flat = flat[~near]
-    solid = [True] * len(centres)
-    # A thin object has no flat region, and nor has the background of a close-up.
-    brightness = pixels.max(axis=2).ravel()
-    for index in (brightness.argmin(), brightness.argmax()):
-        extreme = pixels.reshape(len(brightness), -1)[index].astype(np.int16)
-        apart = all(abs(extreme.max() - centre.max()) > 2.5 * NOISE for centre in centres)
-        if apart and (len(centres) < 2 or mask.storage != "colours"):
-            centres.append(extreme)
-            solid.append(False)
-    nearest, best = np.zeros(pixels.shape[:2], np.uint8), np.full(pixels.shape[:2], 255, np.uint8)
-    for index, centre in enumerate(centres):
-        distance = (np.maximum(pixels, centre.astype(np.uint8)) - np.minimum(pixels, centre.astype(np.uint8))).max(2)
-        nearest[distance < best] = index
-        np.minimum(best, distance, out=best)
-    scale = mask.white // 255
-    return (
-        [int(colour_codes(each)) if mask.storage == "colours" else int(each[0]) * scale for each in centres],
-        nearest,
-        solid,
-    )
-
-
-def _stands_out(grey: np.ndarray, level: int) -> bool:
-    """Whether a middle grey is far commoner than those around it, as a region's is and a wide blur's is not."""
-    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel()
-    if not NOISE < level <= 128 or not counts[: level - NOISE].any():
-        return True
-    return bool(counts[level - 3 : level + 4].mean() > 3 * counts[level - 20 : level - 6].mean())
-
-
-def _soft_levels(mask: MaskFile) -> tuple[Level, ...]:
-    values, nearest, solid = flat_regions(mask)
-    border = _border(nearest)
-    levels = []
-    for index, value in enumerate(values):
-        share = int(np.count_nonzero(nearest == index)) / nearest.size
-        number, colour = number_and_colour(value, mask.storage, None)
-        levels.append(Level(number, colour, share, float((border == index).mean()), solid[index]))
-    return tuple(sorted(levels, key=lambda level: level.value))
+def _crowding(mask: MaskFile) -> float:
+    grey = cv2.cvtColor(channels(mask.values), cv2.COLOR_RGB2GRAY) if mask.storage == "colours" else as_grey(mask)
+    shares = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel() / grey.size
+    crowded = 0.0
+    for _ in range(3):
+        start = int(np.convolve(shares, np.ones(9), "valid").argmax())
+        crowded += shares[start : start + 9].sum()
+        shares[start : start + 9] = 0
+    return float(crowded)

@@ -68,7 +68,7 @@ def decode(image: Image.Image, path: Path, at_least: tuple[int, int] | None = No
     """
     if image.format in JPEG_FORMATS:
         least_shape = at_least or (0, 0)
-        if orientation_of(image) in SIDEWAYS:
+        if header_orientation(image) in SIDEWAYS:
             least_shape = least_shape[::-1]
         if (pixels := decode_jpeg(_content(path), image.mode, least_shape)) is not None:
             return upright(pixels, image)
@@ -85,13 +85,14 @@ def decode(image: Image.Image, path: Path, at_least: tuple[int, int] | None = No
     return upright(np.asarray(image), image) if is_deep_grey(image) else None
 
 
-def orientation_of(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+def header_orientation(image: Image.Image) -> int:
+    # The base method, because PNG's would decode the pixels.
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
 
 
 def upright(pixels: np.ndarray, loaded: Image.Image) -> np.ndarray:
     """Pillow turns a TIFF as it loads it, and then removes the tag."""
-    return turn(pixels, orientation_of(loaded))
+    return turn(pixels, loaded.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def has_alpha(image: Image.Image) -> bool:

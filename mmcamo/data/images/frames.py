@@ -1,5 +1,6 @@
 """A decoded frame of a clip as a player shows it: upright, and in sRGB."""
 
+import math
 import struct
 from typing import Any
 
@@ -32,8 +33,12 @@ def is_sideways(frame: av.VideoFrame) -> bool:
 
 def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
     """The four entries that turn and mirror."""
-    # `frame.side_data` would make a reference cycle, which keeps many frames in memory.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    try:
+        # `frame.side_data` would make a reference cycle, which keeps many frames in memory.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    except ValueError:  # an older PyAV fails on side data that it does not know, but still gives the angle
+        cosine, sine = (round(function(math.radians(frame.rotation))) for function in (math.cos, math.sin))
+        return cosine, -sine, sine, cosine
     return (1, 0, 0, 1) if matrix is None else struct.unpack_from("2i4x2i", bytes(matrix))
 
 

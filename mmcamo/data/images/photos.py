@@ -11,7 +11,16 @@ from PIL import ExifTags, Image
 
 from mmcamo.data.images.colour import apply_profile, cmyk_to_rgb
 from mmcamo.data.images.deep import is_deep_grey, is_white_at_zero, to_bytes
-from mmcamo.data.images.files import MAX_PIXELS, SIDEWAYS, decode, go_to_frame, has_alpha, open_picture, upright
+from mmcamo.data.images.files import (
+    MAX_PIXELS,
+    SIDEWAYS,
+    decode,
+    go_to_frame,
+    has_alpha,
+    header_orientation,
+    open_picture,
+    upright,
+)
 from mmcamo.data.images.pages import page_frames
 from mmcamo.data.images.resizing import turn
 from mmcamo.data.options import ValueRange
@@ -44,10 +53,10 @@ def plain_name(name: str) -> str:
 
 def read_header(path: Path) -> Header:
     with open_picture(path) as image:
-        # The base method, because PNG's would decode the pixels.
-        exif = Image.Image.getexif(image)
-        stored = (exif[257], exif[256]) if image.format == "TIFF" else (image.height, image.width)
-        return Header(stored, exif.get(ExifTags.Base.Orientation, 1), len(page_frames(image)))
+        stored = image.height, image.width
+        if image.format == "TIFF":  # whose size Pillow gives as shown
+            stored = image.getexif()[ExifTags.Base.ImageLength], image.getexif()[ExifTags.Base.ImageWidth]
+        return Header(stored, header_orientation(image), len(page_frames(image)))
 
 
 def read_image(
