@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
@@ -25,8 +25,6 @@ RECORD = ".mmcamo-record"
 LOCK = ".mmcamo-lock"
 SET_ASIDE = ".mmcamo-0.1.0"
 DATASET = "dataset"  # the kind of files that are meant to be read as data, when their own folder is named
-
-OLD_SOURCES = ".sources.json"
 
 
 class Entry(NamedTuple):
@@ -112,14 +110,7 @@ class Outputs:
 
     remedy = "Choose another folder, or move the file away."
 
-    def __init__(
-        self,
-        folder: Path,
-        kind: str,
-        inputs: Iterable[Path | None] = (),
-        made_by: str = "",
-        from_release: Callable[[Path], bool] | None = None,
-    ) -> None:
+    def __init__(self, folder: Path, kind: str, inputs: Iterable[Path | None] = (), made_by: str = "") -> None:
         self.folder, self.kind, self.made_by = folder, kind, made_by
         self.records = Records()
         self._root = _absolute(folder)
@@ -244,13 +235,7 @@ class OutputFile:
     The arguments are those of `Outputs`.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        kind: str,
-        inputs: Iterable[Path | None] = (),
-        from_release: Callable[[Path], bool] | None = None,
-    ) -> None:
+    def __init__(self, path: Path, kind: str, inputs: Iterable[Path | None] = ()) -> None:
         self.path = path
         self._outputs = Outputs(path.parent, kind, inputs)
         self._outputs.remedy = "Choose another name, or move the file away."

@@ -12,7 +12,6 @@ from PIL import ExifTags, Image
 from mmcamo.data.images.colour import apply_profile, cmyk_to_rgb
 from mmcamo.data.images.deep import is_deep_grey, is_white_at_zero, to_bytes
 from mmcamo.data.images.files import (
-    MAX_PIXELS,
     SIDEWAYS,
     decode,
     go_to_frame,
@@ -22,11 +21,8 @@ from mmcamo.data.images.files import (
     upright,
 )
 from mmcamo.data.images.pages import page_frames
-from mmcamo.data.images.resizing import turn
 from mmcamo.data.options import ValueRange
 from mmcamo.support.errors import UserError
-
-__all__ = ["MAX_PIXELS", "open_picture", "turn"]
 
 WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 PICTURE_SUFFIXES = {

@@ -41,12 +41,12 @@ class InstanceScores:
         names = {each.category for image in images for each in image.truth}
         names |= {each.category for image in images for each in image.found}
         ids = {name: number for number, name in enumerate(sorted(names))} or {"object": 0}
-        truth, found = [], []
+        truth, detections = [], []
         for number, image in enumerate(images):
             truth += [_row(number, ids[each.category], each.rle, each.area, iscrowd=each.crowd) for each in image.truth]
-            found += [_row(number, ids[each.category], each.rle, None, score=each.score) for each in image.found]
+            detections += [_row(number, ids[each.category], each.rle, None, score=each.score) for each in image.found]
         with redirect_stdout(io.StringIO()):
-            self._evaluation = COCOeval(_index(images, ids, truth), _index(images, ids, found), "segm")
+            self._evaluation = COCOeval(_index(images, ids, truth), _index(images, ids, detections), "segm")
             self._evaluation.evaluate()
             self._evaluation.accumulate()
             self._evaluation.summarize()

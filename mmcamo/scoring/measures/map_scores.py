@@ -22,7 +22,7 @@ class MapScore:
     values: dict[str, float]  # the measures that do not come from a curve
     curves: np.ndarray  # (4, 256) in the order of CURVES, by rising threshold
     object_share: float
-    found_any: bool
+    predicts_object: bool
 
 
 def stretched(probabilities: np.ndarray) -> np.ndarray:
@@ -31,8 +31,8 @@ def stretched(probabilities: np.ndarray) -> np.ndarray:
     return (((probabilities - low) / (high - low) if high > low else probabilities) * 255).astype(np.uint8)
 
 
-def score_map(grey: np.ndarray, truth: np.ndarray, found: np.ndarray | None = None) -> MapScore:
-    """Score 8-bit values against a boolean mask. IoU and Dice use `found`, by default the values above a half."""
+def score_map(grey: np.ndarray, truth: np.ndarray, predicted: np.ndarray | None = None) -> MapScore:
+    """Score 8-bit values against a boolean mask. IoU and Dice use `predicted`, by default the values above a half."""
     grey, truth = np.ascontiguousarray(grey), np.ascontiguousarray(truth)
     quadrants = _quadrants(truth)
     by_quadrant = np.stack([_histograms(grey[quadrant], truth[quadrant]) for quadrant in quadrants])
@@ -49,11 +49,11 @@ def score_map(grey: np.ndarray, truth: np.ndarray, found: np.ndarray | None = No
     precision, recall = hits / np.maximum(hits + false_alarms, 1), hits / max(area, 1)
     f = (1 + _BETA_SQUARED) * precision * recall / np.where(hits > 0, _BETA_SQUARED * precision + recall, 1)
 
-    if found is None:
-        overlap, found_area = target[128:].sum(), histograms[:, 128:].sum()
+    if predicted is None:
+        overlap, predicted_area = target[128:].sum(), histograms[:, 128:].sum()
     else:
-        overlap, found_area = np.count_nonzero(found & truth), np.count_nonzero(found)
-    both = area + found_area
+        overlap, predicted_area = np.count_nonzero(predicted & truth), np.count_nonzero(predicted)
+    both = area + predicted_area
     values = {
         "S": _s_measure(levels, by_quadrant, quadrants, grey),
         "wF": weighted_f(grey, levels, truth, background @ levels) if area else 0.0,
@@ -64,7 +64,9 @@ def score_map(grey: np.ndarray, truth: np.ndarray, found: np.ndarray | None = No
         "Dice": 2 * overlap / both if both else 1.0,
     }
     curves = np.stack([e, f, precision, recall])[:, :-1]
-    return MapScore({name: float(value) for name, value in values.items()}, curves, area / truth.size, bool(found_area))
+    return MapScore(
+        {name: float(value) for name, value in values.items()}, curves, area / truth.size, bool(predicted_area)
+    )
 
 
 def _quadrants(truth: np.ndarray) -> list[Quadrant]:
@@ -105,13 +107,13 @@ def _adaptive_threshold(levels: np.ndarray, histogram: np.ndarray, grey: np.ndar
 
 
 def _e_measure(hits: np.ndarray, false_alarms: np.ndarray, area: float, size: int) -> np.ndarray:
-    found = hits + false_alarms
+    predicted = hits + false_alarms
     if area in (0, size):
-        return (found if area else size - found) / max(size - 1, 1)
+        return (predicted if area else size - predicted) / max(size - 1, 1)
     total = np.zeros(len(hits))
     cases = (hits, 1, 1), (false_alarms, 1, 0), (area - hits, 0, 1), (size - area - false_alarms, 0, 0)
     for count, said, true in cases:
-        a, b = said - found / size, true - area / size
+        a, b = said - predicted / size, true - area / size
         total += count * (1 + 2 * a * b / (a * a + b * b + EPS)) ** 2 / 4
     return total / (size - 1)
 

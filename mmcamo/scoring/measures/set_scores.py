@@ -46,7 +46,7 @@ class SetScores:
     def add(self, case: Case, score: MapScore, resized: bool = False) -> None:
         self.cases.append(case)
         self.object_shares.append(score.object_share)
-        self.false_alarms += score.found_any and not score.object_share
+        self.false_alarms += score.predicts_object and not score.object_share
         self.resized += resized
         self._scalars.extend(score.values[name] for name in _SCALARS)
         self._curves.frombytes(score.curves[:2].astype(np.float32).tobytes())

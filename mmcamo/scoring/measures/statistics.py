@@ -69,10 +69,10 @@ def _chance_of_seeds(groups: list[np.ndarray], seed: int) -> np.ndarray:
     return np.sqrt(variances.sum()) * np.random.default_rng(seed).permutation(quantiles)
 
 
-def _with_interval(first: _Estimate, less: _Estimate | None, seed: int) -> list[Cell]:
+def _with_interval(first: _Estimate, other: _Estimate | None, seed: int) -> list[Cell]:
     value, draws, groups = first.by_seed.mean(), first.draws, [first.by_seed]
-    if less is not None:
-        value, draws, groups = value - less.by_seed.mean(), draws - less.draws, [*groups, less.by_seed]
+    if other is not None:
+        value, draws, groups = value - other.by_seed.mean(), draws - other.draws, [*groups, other.by_seed]
     return [figure(each) for each in (float(value), *interval(draws + _chance_of_seeds(groups, seed)))]
 
 
@@ -83,7 +83,9 @@ def interval_tables(results: Results, seed: int = 0, measures: Sequence[str] | N
     """
     single = Table("95% intervals", ["Set", "Method", "Measure", "Score", "Low", "High"], 3)
     paired = Table(
-        "Paired differences, 95% intervals", ["Set", "Method", "Less", "Measure", "Difference", "Low", "High"], 4
+        "Differences (the method minus the one it is compared with), 95% intervals",
+        ["Set", "Method", "Compared with", "Measure", "Difference", "Low", "High"],
+        4,
     )
     for name, runs in by_set(results).items():
         estimates, images = {}, {}
