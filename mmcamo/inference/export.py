@@ -19,7 +19,7 @@ from mmcamo.tasks.preprocessing import batched
 
 @torch.no_grad()
 def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
-    """Checks on `photo`, or else on generated scenes, at batch sizes 1 and 3. Returns how closely they agreed."""
+    """Checks on `photo`, or else on generated scenes, in three shapes and two batch sizes. Returns the agreement."""
     file_format = export_format(target)
     if file_format is None:
         endings = " or ".join([*EXPORT_FORMATS, ".pth"])
@@ -33,8 +33,9 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
     else:
         scene, _ = generate_scene(np.random.default_rng(0), 256)
     size = spec.preprocess.size
-    wide = resize_photo(scene, (max(3 * size // 4, 1), size))
-    single = batched([spec.prepare(scene)])
+    wide = resize_photo(scene, (max(size // 2, 1), size))
+    tall = resize_photo(scene, (size, max(size // 3, 1)))
+    singles = [batched([spec.prepare(view)]) for view in (scene, tall)]
     triple = batched([spec.prepare(np.ascontiguousarray(view)) for view in (wide, wide[::-1], wide[:, ::-1])])
     with output.writing() as scratch:
         try:
@@ -44,7 +45,7 @@ def export(model: ModelName, target: Path, photo: Path | None = None) -> str:
             raise UserError(f"cannot export {saved.name}: {first_line(error)}", "Nothing was written.") from None
         backend = file_format.load(scratch, "cpu")
         try:
-            pairs = [(run_network(network, inputs), backend(*inputs)) for inputs in (single, triple)]
+            pairs = [(run_network(network, inputs), backend(*inputs)) for inputs in (*singles, triple)]
         except Exception as error:  # a runtime's errors share no base class
             problem = f"the exported model fails at another input size: {error}"
             raise UserError(problem, "Nothing was written.") from None

@@ -38,7 +38,7 @@ class LocalExtractor(nn.Module):
 
     def locations(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The evenly spaced points (S, S, 2) and where they move to (B, S, S, 2), as x and y from 0 to 1."""
-        height, width = map(int, features.shape[2:])
+        height, width = features.shape[2:]  # not as ints, which would fix the shape of an exported model
         side = self.patches * (self.points or math.ceil(max(height, width) / self.patches))
         grid = pixel_centres((side, side), features.device)
         moved = grid.expand(features.shape[0], -1, -1, -1)
@@ -51,7 +51,7 @@ class LocalExtractor(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         _, moved = self.locations(features)
-        channels, height, width = map(int, features.shape[1:])
+        _, channels, height, width = features.shape
         points = int(moved.shape[1]) // self.patches
         by_patch = moved.reshape(-1, self.patches, points, self.patches, points, 2).transpose(2, 3)
         locations = by_patch.reshape(-1, (self.patches * points) ** 2, 1, 1, 1, 2)
