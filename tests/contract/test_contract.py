@@ -183,7 +183,10 @@ def test_the_default_runtime_equals_pytorch(model, scenes, request):
     predictor, photos = predictor_of(model), photos_of_many_shapes(scenes)
     compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit", "squashed_dcnet")
     assert predictor.backend.description.endswith("OpenVINO" if compiles else "PyTorch")
-    assert_same_results(predictor(photos), predictor_of(model, runtime="pytorch")(photos))
+    expected = predictor_of(model, runtime="pytorch")(photos)
+    assert_same_results(predictor(photos), expected)
+    if compiles:  # again, from the cache
+        assert_same_results(predictor_of(model)(photos), expected)
 
 
 @pytest.mark.parametrize("model", [*OURS, *OTHER_STEPS], indirect=True)

@@ -40,7 +40,8 @@ def compile_model(saved: SavedModel, precision: str) -> OpenVinoBackend:
         model = _converted(network, example)
         if precision == "int8":
             _quantise_linear_layers(model)
-        compiled = core.compile_model(model, "CPU", settings(precision))
+        unfused = {"SNIPPETS_MODE": "DISABLE"} if _has_as_many_heads_as_tokens(model) else {}
+        compiled = core.compile_model(model, "CPU", {**settings(precision), **unfused})
         backend = OpenVinoBackend(compiled, spec, saved.fingerprint(), precision)
         logits = spec.task.object_logits(backend(*other))
     except Exception as error:  # the tracer's and OpenVINO's errors share no base class
@@ -65,6 +66,17 @@ def _converted(network: nn.Module, example: list[np.ndarray]) -> Any:
         parameter.set_partial_shape(openvino.PartialShape(list(array.shape)))
     model.validate_nodes_and_infer_types()
     return model
+
+
+def _has_as_many_heads_as_tokens(model: Any) -> bool:
+    """OpenVINO's fused attention then mixes up the two axes, by too little for our check to notice in bfloat16."""
+    for node in model.get_ops():
+        order = node.input_value(1).get_node() if node.get_type_name() == "Transpose" else None
+        if order and order.get_type_name() == "Constant" and order.data.tolist() == [0, 2, 1, 3]:
+            shape = node.get_output_partial_shape(0)
+            if shape.is_static and shape[1] == shape[2]:
+                return True
+    return False
 
 
 def _quantise_linear_layers(model: Any) -> None:
