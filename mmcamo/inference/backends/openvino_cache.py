@@ -10,7 +10,7 @@ from mmcamo.support.cache import DiskCache, cache_folder
 from mmcamo.support.files import sha256_of
 
 LIMIT = 4 * 10**9  # bytes; the least recently used models make room
-_LIBRARIES = ("mmcamo", "timm", "mmcv", "mmseg")  # whose code says what a network computes
+_LIBRARIES = ("mmcamo", "timm", "mmcv", "mmseg", "mmdet")  # whose code says what a network computes
 
 
 def entry_for(model_file: Path, precision: str) -> Path:
