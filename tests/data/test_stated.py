@@ -168,6 +168,21 @@ def test_an_rgb_profile(tmp_path, suffix):
     assert difference(from_memory(Image.open(path)), RGB) < 1.5
 
 
+@pytest.mark.parametrize("profile", [ADOBE, P3], ids=["Adobe RGB", "Display P3"])
+def test_all_colours_come_out_as_from_little_cms(tmp_path, profile):
+    expected = ImageCms.profileToProfile(Image.fromarray(NOISY), io.BytesIO(profile), SRGB)
+    assert difference(read_image(save(tmp_path / "a.png", NOISY, icc_profile=profile)), np.asarray(expected)) < 0.5
+
+
+def test_a_grey_profile(tmp_path):
+    """One whose greys are linear light."""
+    header = bytearray(SRGB.tobytes()[:128])
+    header[:4], header[16:20] = struct.pack(">I", 156), b"GRAY"
+    profile = bytes(header) + struct.pack(">I4sII4s8x", 1, b"kTRC", 144, 12, b"curv")
+    path = save(tmp_path / "a.png", np.array([[0, 55, 128, 255]], np.uint8), icc_profile=profile)
+    assert read_image(path)[0, :, 0].tolist() == pytest.approx([0, 128, 188, 255], abs=1)
+
+
 def test_a_profile_beside_alpha_or_16_bits(tmp_path):
     save(tmp_path / "a.png", Image.fromarray(stored_in(ADOBE)).convert("RGBA"), icc_profile=ADOBE)
     tifffile.imwrite(tmp_path / "a.tif", stored_in(ADOBE) * np.uint16(257), photometric="rgb", iccprofile=ADOBE)

@@ -1,14 +1,15 @@
 """Bring the colours that a file states to sRGB, which the models were trained on."""
 
 import io
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
 # Clips and HEIC photos name their colours by the numbers of ITU-T H.273.
-PQ, HLG = 16, 18  # the two transfer functions of HDR
+_SRGB, PQ, HLG = 13, 16, 18  # transfer functions; the last two are HDR
 # From linear RGB to linear sRGB, for the primaries that are wider than sRGB's.
 _WIDE_PRIMARIES = {
     9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],  # BT.2020
@@ -22,16 +23,14 @@ _KNEE = 0.8  # brighter light is compressed, to leave room for highlights
 def apply_profile(pixels: np.ndarray, image: Image.Image) -> np.ndarray:
     """Grey or RGB bytes of this picture, by whichever statement of its colours it has."""
     if profile := image.info.get("icc_profile"):
-        transform = _transform_to_srgb(profile, "L" if pixels.ndim == 2 else "RGB")
-        return np.asarray(transform.apply(Image.fromarray(pixels))) if transform else pixels
+        return _conversion(profile, "L" if pixels.ndim == 2 else "RGB")(pixels)
     gamma = image.info.get("gamma")  # a PNG's
     if gamma and "srgb" not in image.info and abs(gamma - 1 / 2.2) > 0.02:
         return _as_srgb_bytes(np.linspace(0, 1, 256) ** (1 / gamma))[pixels]
     if pixels.ndim == 3 and (stated := image.info.get("nclx_profile")):
         return to_srgb(pixels, stated["color_primaries"], stated["transfer_characteristics"])
     if pixels.ndim == 3 and _is_adobe_rgb(image):
-        light = np.linspace(0, 1, 256, dtype=np.float32) ** 2.2
-        return _as_srgb_bytes(cv2.transform(light[pixels], np.array(_ADOBE_RGB)))
+        return _through_matrix(np.linspace(0, 1, 256) ** 2.2, np.array(_ADOBE_RGB), pixels)
     return pixels
 
 
@@ -42,14 +41,49 @@ def cmyk_to_rgb(image: Image.Image) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None if the profile is sRGB already, or does not fit the picture: viewers pass over such a one too."""
+    """None if the profile is damaged or does not fit the picture. Viewers pass over such a one too."""
     try:
-        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+        return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
     except ImageCms.PyCMSError:
         return None
-    samples = Image.frombytes(mode, (1024, 1), np.random.default_rng(0).bytes(1024 * Image.getmodebands(mode)))
-    change = cv2.absdiff(np.asarray(transform.apply(samples)), np.asarray(samples.convert("RGB")))
-    return transform if change.mean() > 1 else None
+
+
+@lru_cache(maxsize=16)
+def _conversion(profile: bytes, mode: str) -> Callable[[np.ndarray], np.ndarray]:
+    """The quickest way that gives what Little CMS gives, which itself takes far longer than decoding a JPEG."""
+    transform = _transform_to_srgb(profile, mode)
+    if transform is None:
+        return np.asarray
+
+    def exact(pixels: np.ndarray) -> np.ndarray:
+        return np.asarray(transform.apply(Image.fromarray(pixels)))
+
+    greys = np.arange(256, dtype=np.uint8)[None]
+    if mode == "L":
+        return partial(np.take, exact(greys)[0, :, 1])
+    samples = np.random.default_rng(0).integers(0, 256, (1, 2048, 3), np.uint8)
+    wanted = exact(samples)
+    if cv2.absdiff(samples, wanted).mean() < 1:  # sRGB already
+        return np.asarray
+    # Most profiles, such as a phone's Display P3, are one curve and a matrix. Fit those to the samples.
+    srgb_light = _light_of_levels(_SRGB, 256)
+    light = srgb_light[exact(np.dstack([greys] * 3))[0, :, 1]]
+    unclipped = ((wanted > 0) & (wanted < 255)).all(axis=2)
+    matrix = np.linalg.lstsq(light[samples[unclipped]], srgb_light[wanted[unclipped]], rcond=None)[0].T
+    fitted = partial(_through_matrix, light, matrix)
+    return fitted if cv2.absdiff(fitted(samples), wanted).mean() < 0.5 else exact
+
+
+def _through_matrix(light: np.ndarray, matrix: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """`light` is what each byte stands for. A few rows go at a time, so that they stay in the CPU's cache."""
+    light, shown = np.rint(light * 65535).astype(np.uint16), np.empty(pixels.shape, np.uint8)
+    for top in range(0, len(pixels), 32):
+        linear = cv2.transform(cv2.LUT(pixels[top : top + 32], light), matrix)
+        try:
+            shown[top : top + 32] = cv2.LUT(linear, _srgb_table())
+        except cv2.error:  # an older OpenCV looks up only bytes
+            shown[top : top + 32] = _srgb_table()[linear]
+    return shown
 
 
 def _is_adobe_rgb(image: Image.Image) -> bool:
@@ -62,19 +96,18 @@ def _is_adobe_rgb(image: Image.Image) -> bool:
 
 def to_srgb(pixels: np.ndarray, primaries: int, transfer: int) -> np.ndarray:
     """RGB bytes from RGB bytes or, in HDR, also from 16 bits."""
-    is_hdr = transfer in (PQ, HLG)
-    if not is_hdr and primaries not in _WIDE_PRIMARIES:
-        return pixels
+    if transfer not in (PQ, HLG):
+        if primaries not in _WIDE_PRIMARIES:
+            return pixels
+        return _through_matrix(_light_of_levels(_SRGB, 256), np.array(_WIDE_PRIMARIES[primaries]), pixels)
     light = _light_of_levels(transfer, np.iinfo(pixels.dtype).max + 1)[pixels]
     if transfer == HLG:  # as a display of 1000 nits shows it
         luminance = cv2.transform(light, np.array([[0.2627, 0.678, 0.0593]]))
         light *= (1000 / _HDR_WHITE * luminance**0.2)[..., None]
     if primaries in _WIDE_PRIMARIES:
         light = cv2.transform(light, np.array(_WIDE_PRIMARIES[primaries]))
-    if is_hdr:
-        excess = np.maximum(light - _KNEE, 0)
-        light -= excess * excess / (excess + 1 - _KNEE)
-    return _as_srgb_bytes(light)
+    excess = np.maximum(light - _KNEE, 0)
+    return _as_srgb_bytes(light - excess * excess / (excess + 1 - _KNEE))
 
 
 @cache
