@@ -51,7 +51,7 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "outline", outline)
     add_model(parser)
     parser.add_argument("data", type=Path, help="photos with boxes: COCO, YOLO, LabelMe or MegaDetector's JSON")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets images/ and masks/")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets images/, masks/ and instances/")
     _add_running(parser)
     add_reading(parser)
 

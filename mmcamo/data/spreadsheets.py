@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from mmcamo.support.errors import UserError
@@ -35,16 +35,19 @@ def read_table(
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text", 'Save it from the spreadsheet as "CSV UTF-8".') from None
-    for separator in ",;\t":
+    for separator in ";\t,":  # the comma last, since it is also inside lines that lie in column A
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
         titles: list[list[str]] = []
         try:
             for cells in islice(reader, _MOST_TITLE_ROWS + 1):
                 body: Iterator[list[str]] = reader
                 # Where lists are separated by semicolons, Excel opens a whole line of ours in column A.
-                packed = _split(cells[0]) if cells and separator != "," else []
+                packed = _split(cells[0]) if len(cells) > 1 and separator != "," else []
                 if len(packed) > 1 and _has(packed, needed):
-                    cells, body = [*packed, *cells[1:]], _unpacked(reader, separator, len(packed))
+                    first = next(reader, [])
+                    if len(first) == 1:
+                        break  # only the name of a column has this separator in it
+                    cells, body = [*packed, *cells[1:]], _unpacked(chain([first], reader), separator, len(packed))
                 if _has(cells, needed):
                     columns = _names(cells, [*needed, *optional])
                     return columns, _rows(path, columns, [iter(titles if keep_titles else []), body])

@@ -65,7 +65,7 @@ def compare(columns: list[str], rows: Iterable[tuple[str, Row]], sheet: Sheet, s
             # The row was doubled, as for a second animal. The one that is more like ours stays the photo's own.
             if changes == edits.cells[key]:
                 continue
-            if _in_our_columns(changes, sheet) >= _in_our_columns(edits.cells[key], sheet):
+            if _distance(changes, sheet) >= _distance(edits.cells[key], sheet):
                 edits.added.append(row)
                 continue
             edits.added.append(chosen[key])
@@ -75,8 +75,9 @@ def compare(columns: list[str], rows: Iterable[tuple[str, Row]], sheet: Sheet, s
     return edits
 
 
-def _in_our_columns(changes: Changes, sheet: Sheet) -> int:
-    return sum(column in sheet.columns and column != "species" for column in changes)
+def _distance(changes: Changes, sheet: Sheet) -> tuple[int, int]:
+    """How far a row is from ours: first by the model's columns, then by all."""
+    return sum(column in sheet.columns and column != "species" for column in changes), len(changes)
 
 
 def _changes(row: Row, written: list[dict[str, Any]], sheet: Sheet) -> Changes:
@@ -151,4 +152,4 @@ def _columns(sheet: Sheet, store: Store, left_out: Sequence[str]) -> list[str]:
     typed = [column for cells in store.all(sheet.name).values() for column in cells]
     ours = [column for column in sheet.columns if column not in left_out]
     first = [] if sheet.keys[0] in theirs else sheet.keys
-    return list(dict.fromkeys([*first, *theirs, *ours, *typed, REVISION]))
+    return [*(column for column in dict.fromkeys([*first, *theirs, *ours, *typed]) if column != REVISION), REVISION]

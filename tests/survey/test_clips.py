@@ -1,41 +1,15 @@
 import re
 import resource
 import signal
-from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from helpers import read
-from survey_helpers import RedFinder, column, rows, scene
+from survey_helpers import RedFinder, clip, column, rows
 
 OUT = Path("out")
-
-
-def clip(name, widths, times=None, codec="h264", sound=0, rotation=0, metadata=None):
-    """By default at ten frames a second. `times` are in milliseconds, and `sound` is its length in seconds."""
-    with av.open(name, "w") as container:
-        container.metadata.update(metadata or {})
-        stream = container.add_stream(codec, 10)
-        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if times:
-            stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
-        audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound else None
-        for index, width in enumerate(widths):
-            pixels = scene(0)
-            pixels[16:32, :width] = (255, 0, 0)
-            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
-            frame.pts, frame.time_base = times[index] if times else 100 * index, Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-        if audio:
-            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound), np.int16), layout="mono")
-            silence.sample_rate, silence.pts = 8000, 0
-            container.mux(audio.encode(silence))
-    return Path(name)
 
 
 def test_frames_keep_their_own_times_and_the_clip_gets_a_row(predict, capsys):
