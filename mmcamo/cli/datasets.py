@@ -59,7 +59,7 @@ def _say_findings(findings: dict[str, Any]) -> None:
             each["use"].capitalize(),
         )
         for line in each["evidence"]:
-            say(line, "  why")
+            say(line, "  Why")
         facts = [counted(each["sequences"], "sequence")] if "sequences" in each else []
         if each["empty"]:
             facts.append(f"{each['empty']} empty")
@@ -67,7 +67,7 @@ def _say_findings(findings: dict[str, Any]) -> None:
             facts.append(
                 "objects cover {least:.1%} to {most:.1%} of an image, {median:.1%} in the median".format(**share)
             )
-        facts += [f"{count} {name}" for name, count in each.get("instances", {}).items()]
+        facts += [f"{count} of class {name}" for name, count in each.get("instances", {}).items()]
         if facts:
             say("; ".join(facts), " ")
     unused = [f"{len(paths)} {reason.partition(' (')[0]}" for reason, paths in findings["files"]["unused"].items()]

@@ -17,6 +17,7 @@ from mmcamo.data.lookalikes import find_copies, perceptual_hash
 from mmcamo.data.negatives import MarksReader
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import Selection, select_for_training
+from mmcamo.data.sequences import LONGEST_PAUSE, time_of
 from mmcamo.data.sets import BENCHMARK_SIZES, ImageSet, Sample, benchmark_named
 from mmcamo.support.console import track
 from mmcamo.support.errors import UserError
@@ -54,11 +55,18 @@ def check(
             "flipped_or_turned": copy.turned,
         }
         for copy in find_copies(*(np.array([each for _, each in group]) for group in (suspects, originals)))
+        if not _taken_apart(suspects[copy.suspect][0], originals[copy.original][0])
     ]
     problems = [{"problem": each.problem, "remedy": each.remedy, "items": each.items} for each in selection.problems]
     unused = {reason: [str(path) for path in paths] for reason, paths in selection.unused().items()}
     findings = {"root": str(root), "sets": sets, "problems": problems, "notes": notes, "copies": copies}
     return {**findings, "files": {"used": len(selection.files()), "unused": unused}}, selection
+
+
+def _taken_apart(first: Sample, second: Sample) -> bool:
+    """The photos of a fixed camera look alike, but are no copies."""
+    times = time_of(first), time_of(second)
+    return times[0] is not None and times[1] is not None and abs(times[0] - times[1]) > LONGEST_PAUSE
 
 
 def _look(measure: bool, sample: Sample) -> tuple[np.ndarray | None, float | None]:
@@ -79,7 +87,7 @@ def _describe(images: ImageSet, use: str, shares: list[float]) -> dict[str, Any]
         "images": len(images.samples),
         "labels": str(images.source),
         "form": images.form,
-        "evidence": list(images.evidence),
+        "evidence": [*images.evidence, *_benchmark_evidence(images)],
         "empty": shares.count(0),
     }
     if filled := [share for share in shares if share]:
@@ -92,6 +100,11 @@ def _describe(images: ImageSet, use: str, shares: list[float]) -> dict[str, Any]
     if sequences := {sample.sequence for sample in images.samples} - {None}:
         entry["sequences"] = len(sequences)
     return entry
+
+
+def _benchmark_evidence(images: ImageSet) -> list[str]:
+    names = {sample.benchmark for sample in images.samples} - {None} or {benchmark_named(images.name)}
+    return [f"photos of the benchmark {name}, by their names or their folder's" for name in sorted(filter(None, names))]
 
 
 def _against_benchmarks(sets: list[ImageSet], split: str) -> list[str]:

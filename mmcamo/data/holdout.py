@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from mmcamo.data.sequences import LONGEST_PAUSE, time_of
+from mmcamo.data.sequences import LONGEST_PAUSE, clip_of, time_of
 from mmcamo.data.sets import ImageSet, Sample
 from mmcamo.support.parallel import in_threads
 
@@ -19,8 +19,6 @@ _COPY_MARK = re.compile(
     r"(_[a-z]{3,4})?\.rf\.\w+$|([-_ ]+(aug(mented)?|[hv]?flip(ped)?|mirror(ed)?|rot(ated)?|copy)[-_ ]?\d*)+$",
     re.IGNORECASE,
 )
-# Frames that were cut from a clip: dive2_frame_0041, or Roboflow's dive2_mp4-41.
-_FRAME_MARK = re.compile(r"(?<=[^/])[-_ .](frame|mp4|avi|mov)[-_ ]?\d+$", re.IGNORECASE)
 
 
 def groups_of(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
@@ -29,7 +27,7 @@ def groups_of(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
     copies_and_sequences = [*_sharing(originals), *_sharing(sample.sequence for sample in samples)]
     bursts = [
         *_sharing(sample.outlines and sample.outlines.burst for sample in samples),
-        *_sharing(_FRAME_MARK.sub("/", name) for name in originals),
+        *_sharing(map(clip_of, originals)),
         *_taken_together(samples),
     ]
     leaders = _leaders(len(samples), [*copies_and_sequences, *bursts])

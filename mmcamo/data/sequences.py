@@ -23,6 +23,12 @@ LONGEST_PAUSE = timedelta(seconds=60)  # between two photos of one burst
 _LEAST_SIMILARITY = 0.8
 
 
+def clip_of(name: str) -> str | None:
+    """The clip that a frame was cut from, if its name says so: dive2_frame_0041, or Roboflow's dive2_mp4-41."""
+    match = re.fullmatch(r"(.*[^/])[-_ .](frame|mp4|avi|mov)[-_ ]?\d+", name, re.IGNORECASE)
+    return match[1] if match else None
+
+
 def time_of(sample: Sample) -> datetime | None:
     return time_taken(sample.image) if sample.image else None
 
@@ -38,7 +44,7 @@ def is_sequence(samples: Sequence[Sample], folder_names: Sequence[str]) -> bool:
     first, last = time_of(in_order[0]), time_of(in_order[-1])
     if first and last and abs(last - first) > LONGEST_PAUSE * (len(samples) - 1):
         return False
-    if len({sample.outlines.burst for sample in samples if sample.outlines}) > 1:
+    if len({sample.outlines.burst for sample in samples if sample.outlines}) > 1 or len(set(map(clip_of, stems))) > 1:
         return False
     if any(word in words.SEQUENCE_WORDS for name in (*folder_names, stems[0]) for word in words.words_in(name)):
         return True

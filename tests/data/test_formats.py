@@ -1,7 +1,6 @@
 """LabelMe, YOLO, the formats that are only recognised, boxes, negatives, and labels on rotated photos."""
 
 import base64
-import csv
 import io
 
 import cv2
@@ -13,12 +12,12 @@ from PIL import Image, ImageDraw
 from mmcamo import UserError
 from mmcamo.data import rle
 from mmcamo.data.boxes import read_boxes
+from mmcamo.data.images.photos import read_image
 from mmcamo.data.labels import count_instances, read_instances, read_labels
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import class_names
-from mmcamo.support.files import digest
-from mmcamo.survey.negatives import marked_no
+from mmcamo.survey.negatives import Negative
 
 CORNERS = [[8, 8], [23, 8], [23, 31], [8, 31]]
 BOX = np.zeros((48, 64), bool)
@@ -26,7 +25,7 @@ BOX[8:32, 8:24] = True
 
 
 def select(root, instances=True, **options):
-    return select_for_training(root, DatasetOptions.from_mapping(options), instances, marked_no).raise_on_problems()
+    return select_for_training(root, DatasetOptions.from_mapping(options), instances).raise_on_problems()
 
 
 def shape(points=CORNERS, label="crab", kind="polygon", **more):
@@ -138,10 +137,66 @@ def test_yolo(tmp_path, images, labels, description, classes):
     selection = select(tmp_path)
     assert class_names(selection.train) == classes
     assert not selection.unused()
-    for (found,) in (selection.train, selection.val):
-        assert [count_instances(sample) for sample in found.samples] == [2, 0, 0]
+    for (images_set,) in (selection.train, selection.val):
+        assert [count_instances(sample) for sample in images_set.samples] == [2, 0, 0]
         expected = cv2.fillPoly(BOX.astype(np.uint8), [triangle], 1)
-        np.testing.assert_array_equal([read_labels(sample) for sample in found.samples], [expected, 0 * BOX, 0 * BOX])
+        np.testing.assert_array_equal(
+            [read_labels(sample) for sample in images_set.samples], [expected, 0 * BOX, 0 * BOX]
+        )
+
+
+def test_a_missing_yolo_file_beside_empty_ones_was_lost(tmp_path):
+    photos(tmp_path / "train/images", ["crab", "lost"])
+    photos(tmp_path / "val/images", ["empty"])
+    yolo(tmp_path / "train/labels/crab.txt", polygon_line())
+    yolo(tmp_path / "val/labels/empty.txt")
+    selection = select(tmp_path)
+    assert [[sample.name for sample in each.samples] for each in selection.sets] == [["crab"], ["empty"]]
+    assert "probably lost" in selection.notes[0]
+
+
+@pytest.mark.parametrize("hole_first", [False, True])
+@pytest.mark.parametrize("form", ["LabelMe", "ISAT", "COCO", "YOLO"])
+def test_the_background_class_cuts_a_hole(tmp_path, form, hole_first):
+    photos(tmp_path / "train", "a")
+    grow = int(form == "COCO")  # its corners lie between pixels
+    drawn = [
+        (name, [[left, top], [right + grow, top], [right + grow, bottom + grow], [left, bottom + grow]])
+        for name, left, top, right, bottom in [("crab", 8, 8, 23, 31), ("__background__", 12, 12, 15, 19)]
+    ][:: -1 if hole_first else 1]
+    if form == "LabelMe":
+        labelme(tmp_path / "train/a.json", *(shape(points, name, "rotation") for name, points in drawn))
+    elif form == "ISAT":
+        objects = [{"category": name, "segmentation": points, "group": 1} for name, points in drawn]
+        write(
+            tmp_path / "train/a.json", {"info": {"description": "ISAT", "width": 64, "height": 48}, "objects": objects}
+        )
+    elif form == "COCO":
+        content = coco(["a.jpg"], list(enumerate(name for name, _ in drawn)))
+        content["annotations"] = [
+            {"image_id": 0, "category_id": number, "segmentation": [np.ravel(points).tolist()]}
+            for number, (_, points) in enumerate(drawn)
+        ]
+        write(tmp_path / "train/coco.json", content)
+    else:
+        yolo(tmp_path / "train/a.txt", *(polygon_line(number, points) for number, (_, points) in enumerate(drawn)))
+        yolo(tmp_path / "classes.txt", *(name for name, _ in drawn))
+    expected = BOX.copy()
+    expected[12:20, 12:16] = False
+    sets = select(tmp_path).train
+    (instance,), _ = read_instances(sets[0].samples[0])
+    np.testing.assert_array_equal([rle.decode(instance.rle), read_labels(sets[0].samples[0])], [expected, expected])
+    assert class_names(sets) == ["crab"]
+
+
+def test_labelme_files_that_name_or_hold_their_photos(tmp_path):
+    photos(tmp_path / "train", ["named"])
+    write(tmp_path / "train/first try.json", {"shapes": [shape()], "imagePath": "..\\train\\named.jpg"})
+    held = base64.b64encode(save(tmp_path / ".held.png", photo(7)).read_bytes()).decode()
+    write(tmp_path / "train/held.json", {"shapes": [shape()], "imagePath": "gone.png", "imageData": held})
+    samples = select(tmp_path).train[0].samples
+    assert [sample.image.name for sample in samples] == ["held.json", "named.jpg"]
+    np.testing.assert_array_equal(read_image(samples[0].image), photo(7))
 
 
 def test_yolo_splits_from_its_description(tmp_path):
@@ -280,9 +335,82 @@ def detector_boxes(root):
 def test_boxes(tmp_path, make):
     photos(tmp_path / "images/reef", ["a", "later"])
     photos(tmp_path / "images/forest", "a")
-    found, notes = read_boxes(make(tmp_path), DatasetOptions())
-    assert [(each.name, each.boxes) for each in found] == [("forest/a", []), ("reef/a", [("crab", 8, 12, 16, 24)])]
+    boxed, notes = read_boxes(make(tmp_path), DatasetOptions())
+    assert [(each.name, each.boxes) for each in boxed] == [("forest/a", []), ("reef/a", [("crab", 8, 12, 16, 24)])]
     assert "later.jpg" in notes[-1]
+
+
+def outlined(root, **options):
+    boxed, _ = read_boxes(root, DatasetOptions.from_mapping(options))
+    return {each.name: [box.label for box in each.boxes] for each in boxed}
+
+
+SEEN = {"crab": [(1, 0.9), (2, 0.9)], "faint": [(1, 0.3)], "walker": [(2, 0.9)], "car": [(3, 0.9)], "leaf": [(1, 0.01)]}
+
+
+@pytest.mark.parametrize("form", ["MegaDetector", "COCO", "YOLO", "LabelMe"])
+def test_only_sure_animals_are_outlined_and_doubt_is_never_a_blank(tmp_path, form):
+    seen, names = {**SEEN, "blank": []}, {1: "animal", 2: "person", 3: "vehicle"}
+    photos(tmp_path, seen)
+    if form == "MegaDetector":
+        images = [
+            {
+                "file": f"{name}.jpg",
+                "detections": [{"category": str(c), "conf": p, "bbox": [0, 0, 0.5, 0.5]} for c, p in rows],
+            }
+            for name, rows in seen.items()
+        ]
+        write(tmp_path / "found.json", {"detection_categories": names, "images": images})
+    elif form == "COCO":
+        content = coco([f"{name}.jpg" for name in seen], list(names.items()))
+        content["annotations"] = [
+            {"image_id": number, "category_id": c, "score": p, "bbox": [0, 0, 9, 9]}
+            for number, rows in enumerate(seen.values())
+            for c, p in rows
+        ]
+        write(tmp_path / "found.json", content)
+    for name, rows in seen.items():
+        if form == "YOLO":
+            yolo(tmp_path / f"{name}.txt", *(f"{c - 1} 0.5 0.5 0.2 0.2 {p}" for c, p in rows))
+            yolo(tmp_path / "classes.txt", *names.values())
+        elif form == "LabelMe":
+            labelme(tmp_path / f"{name}.json", *(shape(label=names[c], score=p) for c, p in rows))
+    assert outlined(tmp_path) == {"blank": [], "crab": ["animal"], "faint": ["animal"]}
+    assert outlined(tmp_path, object="Person") == {"blank": [], "crab": ["person"], "walker": ["person"]}
+    assert outlined(tmp_path, background="vehicle")["car"] == []
+    with pytest.raises(UserError, match="has no class owl"):
+        outlined(tmp_path, object="owl")
+
+
+@pytest.mark.parametrize(
+    ("info", "sure"),
+    [
+        ({"detector_metadata": {"typical_detection_threshold": 0.05}}, "abc"),
+        ({"detector_metadata": {"typical_detection_threshold": 0.6}}, "c"),
+        ({"detector": "md_v4.1.0.pb"}, "c"),
+        ({"detector": "md_v5a.0.0.pt"}, "bc"),
+    ],
+)
+def test_a_detectors_own_threshold_and_its_clips(tmp_path, info, sure):
+    photos(tmp_path / "card", "abcz")
+    images = [
+        {"file": f"{name}.jpg", "detections": [{"category": category, "conf": conf, "bbox": [0, 0, 0.5, 0.5]}]}
+        for name, category, conf in zip("abcz", "1110", (0.1, 0.5, 0.9, 0.9), strict=True)
+    ]
+    images += [
+        {**images[2], "file": "visit.AVI"},
+        {**images[2], "file": "wiped.jpg"},
+        {"file": "x.jpg", "failure": "?"},
+    ]
+    path = write(tmp_path / "out/found.json", {"info": info, "detection_categories": {"1": "animal"}, "images": images})
+    assert outlined(path, images=tmp_path / "card") == {"z": [], **{name: ["animal"] for name in sure}}
+
+
+def test_boxes_from_masks_obey_the_mask_options(tmp_path):
+    photos(tmp_path / "images", "a")
+    save(tmp_path / "masks/a.png", np.kron(BOX + np.uint8(1), np.ones((2, 2), np.uint8)))
+    ((box,),) = (each.boxes for each in read_boxes(tmp_path, DatasetOptions(object=("2",)))[0])
+    assert box == ("object", 8, 8, 16, 24)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -296,23 +424,16 @@ def test_boxes_on_the_stored_pixels_are_turned(tmp_path, orientation):
 def test_photos_marked_no_are_negatives(tmp_path):
     photos(tmp_path / "data/train", "a")
     labelme(tmp_path / "data/train/a.json", shape())
-    photos(tmp_path / "card", ["leaf", "crab"])
+    photos(tmp_path / "card", ["leaf"])
 
-    def marks(**rows):
-        with (tmp_path / "marks.csv").open("w", newline="") as file:
-            table = csv.writer(file)
-            table.writerow(["file", "mark", "path", "sha256", "copy"])
-            table.writerows([path.name, mark, path, digest(path), path] for mark, path in rows.items())
-        return tmp_path / "marks.csv"
+    def with_negative(path):
+        marked = [Negative(path.stem, path, (path,), tmp_path / "marks.csv")]
+        options = DatasetOptions(negatives=("marks.csv",))
+        return select_for_training(tmp_path / "data", options, True, lambda tables: (marked, [])).raise_on_problems()
 
-    selection = select(
-        tmp_path / "data", negatives=marks(no=tmp_path / "card/leaf.jpg", yes=tmp_path / "card/crab.jpg")
-    )
+    selection = with_negative(tmp_path / "card/leaf.jpg")
     (negative,) = selection.train[1].samples
-    assert (negative.image.name, read_instances(negative), class_names(selection.train)) == (
-        "leaf.jpg",
-        ([], (48, 64)),
-        ["crab"],
-    )
+    assert (negative.image.name, read_instances(negative)) == ("leaf.jpg", ([], (48, 64)))
+    assert class_names(selection.train) == ["crab"]
     with pytest.raises(UserError, match=r'a\.jpg is marked "no"'):
-        select(tmp_path / "data", negatives=marks(no=tmp_path / "data/train/a.jpg"))
+        with_negative(tmp_path / "data/train/a.jpg")

@@ -2,7 +2,7 @@
 
 `manifest.read_manifest` runs these steps. Each is a function of the steps before it, and changes none of them.
 
-1. `settings`: the user's word, from the options and `mmcamo.toml`, on where to look.
+1. `settings`, `places`: the user's word, from the options and `mmcamo.toml`, on where to look.
 2. `inventory`: the files there, sorted by what they are.
 3. `coco_sets`: the dataset's word on which photo has which label.
 4. `pairs`, `label_files`: labels that pair with photos by name, by a short table of rules.

@@ -1,8 +1,7 @@
 """Make a set of each file that names its photos: COCO's, or MegaDetector's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from mmcamo.data.discovery import words
@@ -13,7 +12,7 @@ from mmcamo.data.discovery.splits import FolderNames
 from mmcamo.data.formats.outlines import LabelFile
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.listing import common_start, shared_start
-from mmcamo.data.sets import ImageSet, Sample, class_key
+from mmcamo.data.sets import ImageSet, Sample
 from mmcamo.support.errors import UserError, counted, first_few
 
 Located = dict[str, tuple[Folder, Path]]  # by the path that the file states
@@ -22,8 +21,8 @@ Located = dict[str, tuple[Folder, Path]]  # by the path that the file states
 class PhotoFinder:
     """Finds the photos that a file names. It looks only in the dataset's folders, so a name cannot lead out of it."""
 
-    def __init__(self, folders: Iterable[Folder], names: FolderNames) -> None:
-        self.names = names
+    def __init__(self, folders: Sequence[Folder]) -> None:
+        self.names = FolderNames(folder.parts for folder in folders)
         # By a folder at or above the photo, the name of the photo's own folder or "", and the photo's stem.
         self._folders: dict[tuple[Parts, str, str], list[Folder]] = defaultdict(list)
         for folder in folders:
@@ -149,22 +148,12 @@ def listed_set(
         split_names = finder.names.place(folder.parts, folder.role.depth).parts
     evidence = (f"a {file.kind} file that names {counted(len(entries), 'photo')}", *split_evidence(*split_names))
     split = words.split_of(*split_names)
-    images = ImageSet("", split, file.kind, file.path, tuple(samples), labels.categories, evidence)
-    images = replace(images, problems=tuple(problems), notes=tuple(notes))
+    images = ImageSet(
+        "", split, file.kind, file.path, (*samples,), labels.categories, evidence, (*problems,), (*notes,)
+    )
     doubt = None if words.split_of(file.path.stem) else finder.names.doubt_in(file.parts)
-    return Draft(images, file.parts, file.path.stem, doubt, split is None and words.is_trainval(*own_names))
-
-
-def without_parent_classes(files: Sequence[LabelFile]) -> list[LabelFile]:
-    """A category that only heads the others, as Roboflow's first does, is no class unless some file uses it."""
-    outlines = (entry for file in files for entry in file.entries.values())
-    in_use = set(map(class_key, {each.category for entry in outlines for each in entry.annotations}))
-    trimmed = []
-    for file in files:
-        unused = {name for name in file.parents if class_key(name) not in in_use}
-        classes = {name: number for name, number in file.categories.items() if name not in unused}
-        trimmed.append(file._replace(categories=classes or file.categories))
-    return trimmed
+    trainval = split is None and words.is_trainval(*own_names)
+    return Draft(images, file.parts, file.path.stem, doubt, trainval, labels.parents)
 
 
 def _stated_names(file_names: list[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -84,12 +84,10 @@ def is_non_camouflaged(name: str) -> bool:
     return name.lower().startswith("cod10k-noncam-")
 
 
-def take_inventory(
-    trees: Sequence[Tree], listing: Listing, elsewhere: Collection[Path], non_camouflaged: bool, boxes: bool
-) -> Inventory:
-    """Files in `elsewhere`, or in another of the trees, are left to their own search. `boxes` count as labels."""
+def take_inventory(trees: Sequence[Tree], listing: Listing, non_camouflaged: bool, boxes: bool) -> Inventory:
+    """A tree leaves out the other trees that lie in it. With `boxes`, files of boxes count as labels."""
     inventory = Inventory()
-    starts = {absolute(path) for path in (*elsewhere, *(tree.path for tree in trees))}
+    starts = {absolute(tree.path) for tree in trees}
     for tree in trees:
         if tree.path.is_file():  # named on purpose, so it is read whoever wrote it
             _add_json(inventory, tree.path, _DETECTIONS if _is_detections(tree.path) else "COCO", tree.prefix, boxes)
@@ -154,10 +152,10 @@ def _add_folder(inventory: Inventory, tree: Tree, parent: Path, paths: list[Path
         held["YOLO"] = texts
     elif text_format:
         inventory.unread.update(dict.fromkeys(texts, text_format))
-    inventory.folders.extend(Folder(tree, parent, holds, by_stem(files)) for holds, files in held.items() if files)
+    inventory.folders.extend(Folder(tree, parent, holds, _by_stem(files)) for holds, files in held.items() if files)
 
 
-def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
+def _by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
     files = defaultdict(list)
     for path in paths:
         files[plain_name(path.stem)].append(path)

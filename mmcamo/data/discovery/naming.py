@@ -18,13 +18,14 @@ _MOST_SETS_OF_ONE = 10  # more sets of one photo each, side by side, are one set
 
 
 class Draft(NamedTuple):
-    """A set as a recogniser gives it, before it has its name."""
+    """A set as a recogniser gives it, with the names that it was read from."""
 
     images: ImageSet
     parts: Parts  # the folders that lead to it
     stem: str = ""  # of its COCO file, or of the list that names its photos
     doubt: str | None = None  # a folder's name that may or may not mean its split
     trainval: bool = False  # it is named so: the training set beside other sets, and unsplit alone
+    parents: frozenset[str] = frozenset()  # categories that may only head the others
 
 
 def split_evidence(*names: str) -> tuple[str, ...]:
@@ -42,32 +43,29 @@ def photo_names(photos: Sequence[tuple[Place, Path]]) -> list[str]:
     return [name if counts[name] == 1 else name + path.suffix for name, (_, path) in zip(names, photos, strict=True)]
 
 
-def named_sets(drafts: Sequence[Draft], root: Path) -> list[Draft]:
+def with_sequences_joined(drafts: Sequence[Draft], root: Path) -> list[Draft]:
     """Sets side by side become one if each is a sequence of frames, or a single photo."""
-    root = root.resolve()
-    siblings: dict[object, list[tuple[str, Draft]]] = defaultdict(list)
-    above: dict[object, Parts] = {}
+    siblings: dict[tuple[Parts, object], list[tuple[str, Draft]]] = defaultdict(list)
     for number, draft in enumerate(drafts):
         own = [index for index, part in enumerate(draft.parts) if not words.is_generic(part)]
         if own and not draft.stem and not words.splits_in(draft.parts[own[-1]]):
-            key = draft.parts[: own[-1]], draft.images.split, draft.images.kind
-            siblings[key].append((draft.parts[own[-1]], draft))
-            above[key] = key[0]
+            alike = draft.images.split, draft.images.kind, draft.images.options
+            siblings[draft.parts[: own[-1]], alike].append((draft.parts[own[-1]], draft))
         else:
-            siblings[number].append(("", draft))
+            siblings[(), number].append(("", draft))
 
-    named = []
-    for key, group in siblings.items():
+    result = []
+    for (above, _), group in siblings.items():
         distinct = len({folder for folder, _ in group}) == len(group) > 1
         if distinct and len(group) > _MOST_SETS_OF_ONE and all(len(each.images.samples) == 1 for _, each in group):
-            named.append(_joined(group, above[key], as_sequences=False))
+            result.append(named(_joined(group, above, as_sequences=False), root))
         elif distinct and _are_sequences([draft for _, draft in group], root.name):
-            named.append(_joined(group, above[key], as_sequences=True))
+            result.append(named(_joined(group, above, as_sequences=True), root))
         else:
             for _, draft in group:
                 samples = with_sequences(draft.images.samples, (root.name, *draft.parts))
-                named.append(draft._replace(images=replace(draft.images, samples=samples)))
-    return [draft._replace(images=_with_name(draft, root)) for draft in named]
+                result.append(draft._replace(images=replace(draft.images, samples=samples)))
+    return result
 
 
 def _are_sequences(drafts: list[Draft], root_name: str) -> bool:
@@ -99,12 +97,8 @@ def _joined(group: list[tuple[str, Draft]], parts: Parts, as_sequences: bool) ->
     return group[0][1]._replace(images=whole, parts=parts)
 
 
-def _with_name(draft: Draft, root: Path) -> ImageSet:
-    named = replace(draft.images, name=_set_name(draft, root))
-    benchmarks = {sample.benchmark or benchmark_named(named.name) for sample in named.samples}
-    if known := sorted(name for name in benchmarks if name):
-        return replace(named, evidence=(*named.evidence, f"part of the benchmark {' and '.join(known)}, by its names"))
-    return named
+def named(draft: Draft, root: Path) -> Draft:
+    return draft._replace(images=replace(draft.images, name=_set_name(draft, root)))
 
 
 def _set_name(draft: Draft, root: Path) -> str:

@@ -1,7 +1,7 @@
 """One reading where two sets hold the same photos or the same classes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from mmcamo.data.discovery.naming import Draft
@@ -61,8 +61,10 @@ def _drawn(sample: Sample) -> list[object]:
     return [(class_key(each.category), each.shape, each.crowd) for each in sample.annotations]
 
 
-def with_unified_classes(sets: Sequence[ImageSet]) -> list[ImageSet]:
-    """One spelling for each class over all sets: that of the training sets."""
+def with_unified_classes(sets: Sequence[ImageSet], parents: Collection[str]) -> list[ImageSet]:
+    """One spelling for each class: the training sets'. Of the `parents`, only those with annotations are classes."""
+    drawn = {each.category for images in sets for sample in images.samples for each in sample.annotations}
+    no_class = set(map(class_key, parents)) - set(map(class_key, drawn))
     spellings: dict[str, str] = {}
     for each in sorted(sets, key=lambda each: each.split != "train"):
         for name in each.categories if each.names_classes else ():
@@ -73,6 +75,7 @@ def with_unified_classes(sets: Sequence[ImageSet]) -> list[ImageSet]:
 
     def unified(images: ImageSet) -> ImageSet:
         names = {name: spellings[class_key(name)] for name in images.categories if not special_class(name)}
+        names = {name: names[name] for name in names if class_key(name) not in no_class} or names
         categories = {spelling: images.categories[name] for name, spelling in names.items()}
         if images.kind == "LabelMe":
             categories = {name: numbers[name] for name in sorted(categories)} or numbers

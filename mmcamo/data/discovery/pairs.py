@@ -1,5 +1,6 @@
 """Pair labels with photos by their names. The first rule of `RULES` under which a label fits a photo decides."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -30,8 +31,14 @@ def _same_path(folder: Folder) -> list[Hashable]:
 
 
 def _one_name_differs(folder: Folder) -> list[Hashable]:
-    """As `raw/fox` and `drawn/fox`."""
+    """As `raw/fox` and `drawn by Ann/fox`."""
     return [(folder.parts[:at], folder.parts[at + 1 :]) for at in range(len(folder.parts))]
+
+
+def _one_word_differs(folder: Folder) -> list[Hashable]:
+    """As `fox_raw` and `fox_drawn`."""
+    path = re.split(r"[-_./ ]", "/".join(folder.parts))
+    return [(*path[:at], None, *path[at + 1 :]) for at in range(len(path))]
 
 
 def _same_end(folder: Folder, count: int) -> list[Hashable]:
@@ -46,6 +53,7 @@ NAME_ALONE = Rule("no other photo has that name", lambda folder: [()])
 RULES = (
     BESIDE,
     SAME_PATH,
+    Rule("the folders' paths differ in one word", _one_word_differs),
     Rule("the folders' paths differ in one name", _one_name_differs),
     Rule("the folders' paths end in the same two names", lambda folder: _same_end(folder, 2)),
     Rule("the folders' paths end in the same name", lambda folder: _same_end(folder, 1)),

@@ -34,10 +34,16 @@ def starting_point(root: Path, options: DatasetOptions) -> tuple[Path, DatasetOp
 
 
 def trees_for(root: Path, options: DatasetOptions) -> list[Tree]:
-    """The places that the user named, each standing for a folder called images or masks. The root has the rest."""
+    """The places that the user named, and the root for whatever they did not name."""
+    trees = named_trees(root, options)
+    if root.is_dir() and absolute(root) not in (absolute(tree.path) for tree in trees):
+        trees.append(Tree(root, photos=not options.images, labels=not options.labels))
+    return trees
+
+
+def named_trees(root: Path, options: DatasetOptions) -> list[Tree]:
+    """Each folder stands for one called images or masks."""
     images, labels = ([existing(Path(path), root) for path in paths] for paths in (options.images, options.labels))
-    if not images and not labels:
-        return [Tree(root)]
     # Several folders are told apart by the parts in which their paths differ, which may name their splits.
     contexts = _differing_parts(images)
     label_contexts = contexts if len(labels) == len(images) else _differing_parts(labels)
@@ -52,8 +58,6 @@ def trees_for(root: Path, options: DatasetOptions) -> list[Tree]:
         elif absolute(path) not in map(absolute, images):
             role = "instances" if words.role_of(path.name) == "instance masks" else "masks"
             trees.append(Tree(path, (*context, role), photos=not images))
-    if root.is_dir() and absolute(root) not in (absolute(tree.path) for tree in trees):
-        trees.append(Tree(root, photos=not images, labels=not labels))
     return trees
 
 

@@ -30,7 +30,7 @@ class SplitList(NamedTuple):
 Statement = list[SplitList]  # one way to split a dataset
 
 
-def read_statements(files: Iterable[Path]) -> list[Statement]:
+def _read_statements(files: Iterable[Path]) -> list[Statement]:
     """One for each data.yaml, and one for each folder of lists that no data.yaml names."""
     statements, by_folder = [], defaultdict(list)
     for path in files:
@@ -86,8 +86,7 @@ class _Samples:
                 parts = _parts(key.with_suffix(""))
                 for depth in range(1, len(parts) + 1):
                     self.by_path[parts[:depth]].add(key)
-                folder, _, stem = sample.name.rpartition("/")
-                for name in {sample.name, folder, stem, *draft.parts} - {""}:
+                for name in {sample.name, sample.name.rpartition("/")[0], *sample.name.split("/"), *draft.parts} - {""}:
                     self.by_name[name].add(key)
                 self.own_split[key] = draft.images.split
                 if sample.image is None:
@@ -133,9 +132,10 @@ def _key(sample: Sample) -> Path:
 
 
 def with_stated_splits(
-    drafts: Sequence[Draft], statements: Sequence[Statement], root: Path
+    drafts: Sequence[Draft], split_files: Iterable[Path], root: Path
 ) -> tuple[list[Draft], list[Path], list[str]]:
     """The sets, cut along the lists; the files of the photos that no list names; and notes."""
+    statements = _read_statements(split_files)
     if not any(statements):
         return list(drafts), [], []
     samples, notes = _Samples(drafts, root), []
@@ -170,7 +170,8 @@ def with_stated_splits(
                 continue
             evidence = (images.evidence[0], f"{split} split, by {first_few(files[split])}")
             stem = draft.stem if len(groups) == 1 else split
-            cut.append(Draft(replace(images, split=split, evidence=evidence), draft.parts, stem))
+            images = replace(images, split=split, evidence=evidence)
+            cut.append(draft._replace(images=images, stem=stem, doubt=None, trainval=False))
     return cut, unlisted, notes
 
 

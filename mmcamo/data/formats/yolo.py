@@ -109,8 +109,8 @@ def _annotation(numbers: list[float], label: str, description: Description | Non
 
 def description_for(labels: Path, root: Path) -> Description | None:
     """The nearest data.yaml at or above a folder of labels, or else the nearest list of classes."""
-    folders = [labels.absolute(), *labels.absolute().parents]
-    inside = [folder for folder in folders if folder.is_relative_to(root.absolute())]
+    inside = [folder for folder in (labels, *labels.parents) if folder.is_relative_to(root)]
+    folders = [*inside, *root.absolute().parents]
     candidates = [path for folder in inside for path in _yaml_files(folder, folder.stat().st_mtime_ns)]
     candidates += [folder / "data.yaml" for folder in folders[len(inside) : len(inside) + 2]]
     candidates += [folder / name for folder in folders[: len(inside) + 1] for name in CLASS_LISTS]
