@@ -71,7 +71,7 @@ def export(arguments: argparse.Namespace) -> None:
 
     import_parts(arguments.imports)
     if arguments.file.suffix.lower() == ".pth":
-        from mmcamo.inference.openmmlab_export import export_with_config
+        from mmcamo.engine.openmmlab_export import export_with_config
 
         say(" and ".join(map(str, export_with_config(arguments.model, arguments.file))), "Saved")
     else:
