@@ -1,1 +1,1 @@
-"""Options to a config to an mmengine Runner; hooks; the model file."""
+"""Training and testing: `planning` turns options and data into a config, which an mmengine Runner runs."""

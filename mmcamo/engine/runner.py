@@ -52,7 +52,7 @@ class CamoRunner(Runner):
         return getattr(self.model, "module", self.model)  # inside a distributed or a TTA wrapper
 
     @property
-    def saver(self) -> PlainCheckpointHook:
+    def checkpoint_hook(self) -> PlainCheckpointHook:
         return next(hook for hook in self.hooks if isinstance(hook, PlainCheckpointHook))
 
     def autocast_step(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
@@ -122,7 +122,7 @@ class CamoRunner(Runner):
         else:
             super().resume(filename)
         self._find_best_checkpoints(Path(filename).resolve().parent)
-        self.saver.last_ckpt = filename
+        self.checkpoint_hook.last_ckpt = filename
         say(f"from {filename}, step {self.iter}", "Resume")
 
     def best_checkpoints(self) -> list[str]:
@@ -138,8 +138,8 @@ class CamoRunner(Runner):
         In a copied folder or a stranger's checkpoint, that path could lead anywhere.
         """
         own_folder = Path(self.work_dir)
-        if self.saver.out_dir:
-            own_folder = Path(self.saver.out_dir, own_folder.name)
+        if self.checkpoint_hook.out_dir:
+            own_folder = Path(self.checkpoint_hook.out_dir, own_folder.name)
         for key, stored in list(self.message_hub.runtime_info.items()):
             if not key.startswith("best_ckpt"):
                 continue

@@ -24,7 +24,7 @@ from mmcamo.support.outputs import Outputs
 
 
 def train(options: Options, same_run_only: bool = False) -> Path:
-    """Returns the model file. A command that resumes unasked must not take over a run with other options."""
+    """Returns the model file. With `same_run_only`, a checkpoint is resumed only if its run had these options."""
     with config_errors(options.config):
         plan = plan_training(options, same_run_only)
         resolved = resolved_config(plan)
@@ -46,7 +46,7 @@ def train(options: Options, same_run_only: bool = False) -> Path:
         with config_errors(options.config, runner):
             trained_spec = _run(runner, plan, spec, resolved, folder)
         if is_main_process():
-            folder.leave_model(Path(runner.saver.last_ckpt), trained_spec, resolved)
+            folder.leave_model(Path(runner.checkpoint_hook.last_ckpt), trained_spec, resolved)
         barrier()
     for best in runner.best_checkpoints():
         say(best, "Best")
@@ -99,6 +99,7 @@ def _run(runner: CamoRunner, plan: TrainingPlan, spec: ModelSpec, resolved: Conf
         curves.draw(steps)
     if runner.iter < steps:  # a hook such as EarlyStoppingHook has ended the run
         say(f"the run was stopped early, at step {runner.iter}", "Note")
-        number = runner.epoch if runner.saver.by_epoch else runner.iter
-        runner.saver._save_checkpoint_with_step(runner, number, {"epoch": runner.epoch, "iter": runner.iter})
+        hook = runner.checkpoint_hook
+        number = runner.epoch if hook.by_epoch else runner.iter
+        hook._save_checkpoint_with_step(runner, number, {"epoch": runner.epoch, "iter": runner.iter})
     return spec_hook.spec_at(runner.iter)

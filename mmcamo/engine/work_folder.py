@@ -15,6 +15,7 @@ from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import SavedModel, read_checkpoint, read_model, save_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.config_text import as_text
+from mmcamo.stack.config_tree import nodes_of_type
 from mmcamo.support.console import say
 from mmcamo.support.outputs import Outputs
 
@@ -54,6 +55,9 @@ class WorkFolder:
         last = read_checkpoint(last_checkpoint)
         config = copy.deepcopy(resolved)
         turn_off_downloads(config.model)
+        if spec.value_range:  # so that mmseg's and mmdet's own functions scale a deep photo as training did
+            for reader in nodes_of_type(config, "LoadPhoto"):
+                reader["value_range"] = reader.get("value_range") or spec.value_range
         for name in ("config.py", "config.resolved.py"):
             if not self.outputs.objection(self.path / name):
                 self.outputs.write_text(self.path / name, as_text(config))

@@ -103,15 +103,10 @@ def read_model(name: ModelName, foreign: bool = False, vetted: bool = True) -> S
         foreign: Also take a checkpoint that mmcamo did not write, and so has no spec.
         vetted: Refuse a model that is not safe to build. Turn it off only to look at a model without building it.
     """
-    if is_built_in(name):
-        saved = SavedModel(str(name), *builtin.load(str(name)), known_fingerprint=builtin.fingerprint(str(name)))
-    else:
-        saved = _unvetted_model_in(read_checkpoint(Path(name)), Path(name))
-    if not foreign:
-        saved.described()
-    if vetted and saved.spec:
-        saved.vet()
-    return saved
+    if not is_built_in(name):
+        return model_in(read_checkpoint(Path(name)), Path(name), foreign, vetted)
+    name = str(name)
+    return SavedModel(name, *builtin.load(name), known_fingerprint=builtin.fingerprint(name))
 
 
 def read_spec(name: ModelName) -> ModelSpec:
@@ -119,18 +114,16 @@ def read_spec(name: ModelName) -> ModelSpec:
     return builtin.spec_of(str(name)) if is_built_in(name) else read_model(name, vetted=False).described()
 
 
-def model_in(content: dict[str, Any], path: Path, foreign: bool = False) -> SavedModel:
-    """The model in a checkpoint that `read_checkpoint` has read."""
-    saved = _unvetted_model_in(content, path)
-    if saved.spec or not foreign:
-        saved.vet()
-    return saved
-
-
-def _unvetted_model_in(content: dict[str, Any], path: Path) -> SavedModel:
+def model_in(content: dict[str, Any], path: Path, foreign: bool = False, vetted: bool = True) -> SavedModel:
+    """The model in a checkpoint that `read_checkpoint` has read. The options are those of `read_model`."""
     weights, meta = weights_in(content, path), content.get("meta")
     spec = ModelSpec.from_stored(content[KEY], str(path)) if KEY in content else None
-    return SavedModel(str(path), spec, weights, meta.get("dataset_meta") if isinstance(meta, dict) else None)
+    saved = SavedModel(str(path), spec, weights, meta.get("dataset_meta") if isinstance(meta, dict) else None)
+    if not foreign:
+        saved.described()  # refuses a file without a spec
+    if spec and vetted:
+        saved.vet()
+    return saved
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

@@ -50,7 +50,6 @@ class Task(ABC):
     resize_step: str  # the one in `base_config`
     output_names: tuple[str, ...]
     map_outputs: tuple[str, ...]  # those of an exported file whose height and width follow its input's
-    gives_probabilities: bool
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

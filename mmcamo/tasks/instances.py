@@ -34,7 +34,6 @@ class InstanceTask(Task):
     main_score = "AP"
     preprocessor_type = "DetDataPreprocessor"
     resize_step = "FitPhoto"
-    gives_probabilities = False
     output_names = ("class_logits", "mask_logits")
     map_outputs = ("mask_logits",)
 

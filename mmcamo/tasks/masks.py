@@ -31,7 +31,6 @@ class MaskTask(Task):
     main_score = "S"
     preprocessor_type = "SegDataPreProcessor"
     resize_step = "ResizePhoto"
-    gives_probabilities = True
     output_names = ("logits",)
     map_outputs = ("probabilities", "logits")
 

@@ -14,7 +14,7 @@ from mmcamo.support.errors import UserError
 Node = dict[str, Any]
 
 # Scaled down with a very short run, validating and saving would take longer than training.
-_LEAST_TIME = 50
+_SHORTEST_INTERVAL = 50
 _LOG_LINES = 20  # in a shortened run
 # A scheduler's settings that are times. Rates, such as gamma, do not stretch.
 _DURATIONS = ("T_max", "step_size", "total_steps")
@@ -49,17 +49,17 @@ def plan_schedule(config: Config, options: Options, epoch_length: int) -> Schedu
     loop_unit = epoch_length if length_key == "max_epochs" else 1
     written_steps = loop[length_key] * loop_unit
     steps = options.steps or (options.epochs or 0) * epoch_length or written_steps
-    clock = _Clock(options, epoch_length, steps, written_steps)
+    timeline = _Timeline(options, epoch_length, steps, written_steps)
 
     # With no interval, mmengine would validate after every epoch, or every 1000 steps.
     val_interval = loop.get("val_interval", 1 if length_key == "max_epochs" else 1000)
-    validation: Node = {"val_interval": clock.interval("train_cfg.val_interval", val_interval, loop_unit)}
+    validation: Node = {"val_interval": timeline.interval("train_cfg.val_interval", val_interval, loop_unit)}
     if "val_begin" in loop:
-        validation["val_begin"] = clock.time("train_cfg.val_begin", loop.val_begin, loop_unit)
+        validation["val_begin"] = timeline.time("train_cfg.val_begin", loop.val_begin, loop_unit)
     if loop.get("dynamic_intervals"):
         key = "train_cfg.dynamic_intervals"
         validation["dynamic_intervals"] = [
-            (clock.time(key, start, loop_unit), clock.interval(key, interval, loop_unit))
+            (timeline.time(key, start, loop_unit), timeline.interval(key, interval, loop_unit))
             for start, interval in loop.dynamic_intervals
         ]
 
@@ -68,9 +68,9 @@ def plan_schedule(config: Config, options: Options, epoch_length: int) -> Schedu
         steps,
         epoch_length,
         validation,
-        _saving(hooks.get("checkpoint", {"interval": 1}) or {}, clock),
+        _saving(hooks.get("checkpoint", {"interval": 1}) or {}, timeline),
         _log_interval(hooks.get("logger") or {}, options, steps),
-        _schedulers(config.get("param_scheduler") or [], clock),
+        _schedulers(config.get("param_scheduler") or [], timeline),
     )
 
 
@@ -85,7 +85,7 @@ def _length_key(loop: Node) -> str:
 
 
 @dataclass(frozen=True)
-class _Clock:
+class _Timeline:
     """Turns a config's times into steps of this run. `unit` is the number of steps in one of the config's units."""
 
     options: Options
@@ -104,7 +104,7 @@ class _Clock:
                 return value
             return value * (self.epoch_length if self.options.epochs else unit)
         written = value * unit
-        stretched = max(math.ceil(written * self.stretch), min(written, _LEAST_TIME))
+        stretched = max(math.ceil(written * self.stretch), min(written, _SHORTEST_INTERVAL))
         return min(stretched, self.steps) if written <= self.written_steps else stretched
 
     def interval(self, key: str, value: int, unit: int) -> int:
@@ -113,13 +113,13 @@ class _Clock:
         return self.time(key, value, unit)
 
 
-def _saving(hook: Node, clock: _Clock) -> Node:
-    unit = clock.epoch_length if hook.get("by_epoch", True) else 1
+def _saving(hook: Node, timeline: _Timeline) -> Node:
+    unit = timeline.epoch_length if hook.get("by_epoch", True) else 1
     saving = {"interval": -1}  # only the last step
     if hook.get("interval", -1) > 0:
-        saving["interval"] = clock.interval("default_hooks.checkpoint.interval", hook["interval"], unit)
+        saving["interval"] = timeline.interval("default_hooks.checkpoint.interval", hook["interval"], unit)
     if hook.get("save_begin"):
-        saving["save_begin"] = clock.time("default_hooks.checkpoint.save_begin", hook["save_begin"], unit)
+        saving["save_begin"] = timeline.time("default_hooks.checkpoint.save_begin", hook["save_begin"], unit)
     return saving
 
 
@@ -130,20 +130,20 @@ def _log_interval(hook: Node, options: Options, steps: int) -> int:
     return interval
 
 
-def _schedulers(written: Any, clock: _Clock) -> Any:
+def _schedulers(written: Any, timeline: _Timeline) -> Any:
     if isinstance(written, dict) and "type" not in written:
-        return {name: _schedulers(each, clock) for name, each in written.items()}
-    return [_stretched(each, clock) for each in ([written] if isinstance(written, dict) else written)]
+        return {name: _schedulers(each, timeline) for name, each in written.items()}
+    return [_stretched(each, timeline) for each in ([written] if isinstance(written, dict) else written)]
 
 
-def _stretched(written: Node, clock: _Clock) -> Node:
+def _stretched(written: Node, timeline: _Timeline) -> Node:
     """A scheduler that counts epochs goes on doing so, unless it asks for `convert_to_iter_based`."""
-    scheduler, factor, length = dict(written), clock.stretch, clock.steps
+    scheduler, factor, length = dict(written), timeline.stretch, timeline.steps
     if scheduler.pop("convert_to_iter_based", False):
-        factor *= clock.epoch_length if scheduler.get("by_epoch", True) else 1
+        factor *= timeline.epoch_length if scheduler.get("by_epoch", True) else 1
         scheduler["by_epoch"] = False
     elif scheduler.get("by_epoch", True):
-        length = math.ceil(clock.steps / clock.epoch_length)
+        length = math.ceil(timeline.steps / timeline.epoch_length)
 
     begin = round(scheduler.get("begin", 0) * factor)
     end = round(scheduler["end"] * factor) if "end" in scheduler else length
