@@ -7,7 +7,9 @@ import re
 from pathlib import Path
 
 import pytest
+from helpers import save
 from review_helpers import SURVEY_ID, Reviewer, launched, numbered, photo
+from survey_helpers import column, scene
 
 from mmcamo.survey.review import Find, Review
 
@@ -361,6 +363,33 @@ def test_marks_go_on_in_another_browser_and_text_stays_text(reviewer):
         assert reviewer.save().read_bytes() == first
     reviewer.press("z")
     assert reviewer.marks() == ["", "", ""]
+
+
+def test_marks_flow_into_the_survey_and_back_to_its_page(reviewer, predict):
+    for name, red in (("a", 255), ("b", 230), ("c", 0)):
+        save(Path(f"card/{name}.png"), scene(red=red))
+    assert predict("card") == 0
+    reviewer.folder, tab = Path("out").absolute(), reviewer.tab
+    assert str(Path.cwd()) not in Path("out/review.html").read_text()
+    tab.goto(Path("out/review.html").absolute().as_uri())
+    reviewer.press("Shift", "Enter")
+    reviewer.type("s", ODD)
+    reviewer.type("c", "3")
+    reviewer.press("ArrowRight", "x", "ArrowRight")
+    reviewer.drag((100, 200), (300, 400))
+    assert predict("card", "--marks", reviewer.save()) == 0
+    assert column(Path("out"), "mark", "objects", "species") == [
+        ("yes", "3", f"'{ODD}"),
+        ("", "0", ""),
+        ("yes", "1", ""),
+    ]
+
+    before = said(reviewer.folder / "marks.csv")
+    reviewer.forget()
+    assert said(reviewer.save()) == before
+    reviewer.press("u")
+    assert predict("card", "--marks", reviewer.save()) == 0
+    assert column(Path("out"), "mark", "objects", "species")[0] == ("", "1", "")
 
 
 def test_loading_loses_nothing(reviewer):
