@@ -33,6 +33,7 @@ def outline_of(patch: np.ndarray, box: Sequence[int]) -> str:
     for ring in sorted(rings, key=cv2.contourArea, reverse=True):
         corners = cv2.approxPolyDP(ring, tolerance, closed=True)[:, 0]
         if len(corners) >= 3:
+            corners = np.roll(corners, -corners[:, 1].argmin(), axis=0)  # the page puts a find's number on the first
             steps = " ".join(map(str, np.diff(corners, axis=0).ravel()))
             paths.append(f"M{corners[0, 0]} {corners[0, 1]}l{steps}z")
     return "".join(paths)

@@ -62,7 +62,8 @@ function applyFilters() {
 
 // A busy browser hands over keys late, so what counts is when they were pressed.
 let inputTime = 0;
-for (const type of ["keydown", "pointerup", "click"]) addEventListener(type, (event) => (inputTime = event.timeStamp), true);
+for (const type of ["keydown", "pointerup", "click"])
+  addEventListener(type, (event) => (inputTime = event.timeStamp), true);
 
 // If the chosen card is out of sight, it comes into view and nothing else happens.
 function canBeSeen() {
@@ -141,7 +142,9 @@ function toggleShape(index) {
     edit("box removed", [photo], () => withoutBox(photo.review, index - photo.finds.length));
   } else {
     const restore = state !== "counted";
-    edit(`find ${index + 1} ${restore ? "restored" : "rejected"}`, [photo], () => withFindsCounted(photo, [index + 1], restore));
+    edit(`find ${index + 1} ${restore ? "restored" : "rejected"}`, [photo], () =>
+      withFindsCounted(photo, [index + 1], restore),
+    );
   }
 }
 

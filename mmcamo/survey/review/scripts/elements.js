@@ -26,6 +26,7 @@ function setText(node, text) {
 }
 
 function setChildren(parent, children) {
-  const unchanged = parent.children.length === children.length && children.every((child, at) => parent.children[at] === child);
+  const unchanged =
+    parent.children.length === children.length && children.every((child, at) => parent.children[at] === child);
   if (!unchanged) parent.replaceChildren(...children);
 }

@@ -41,7 +41,10 @@ function finishTyping() {
   if (typingAt) document.activeElement.blur();
 }
 
-for (const [field, take] of [[speciesField, takeSpecies], [countField, takeCount]]) {
+for (const [field, take] of [
+  [speciesField, takeSpecies],
+  [countField, takeCount],
+]) {
   let before;
   field.addEventListener("focus", () => {
     typingAt = currentPlace();

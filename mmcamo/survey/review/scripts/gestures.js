@@ -73,7 +73,8 @@ stage.addEventListener("pointerup", (event) => {
   cancelGesture();
   if (!moved) tap(pointOf(event), event.timeStamp);
   else if (box && Math.min(box[2], box[3]) * currentScale() >= LEAST_DRAG) addBox(box);
-  else if (kind === "swipe" && Math.abs(event.clientX - start[0]) > LEAST_SWIPE) moveBy(event.clientX < start[0] ? 1 : -1);
+  else if (kind === "swipe" && Math.abs(event.clientX - start[0]) > LEAST_SWIPE)
+    moveBy(event.clientX < start[0] ? 1 : -1);
   render();
 });
 

@@ -1,6 +1,18 @@
 // Save and load marks.csv. docs/reviewing.md describes its columns.
 
-const COLUMNS = ["id", "file", "output", ...FIELDS, "cleared", "score", "objects", "taken", "sha256", "survey_id", "survey"];
+const COLUMNS = [
+  "id",
+  "file",
+  "output",
+  ...FIELDS,
+  "cleared",
+  "score",
+  "objects",
+  "taken",
+  "sha256",
+  "survey_id",
+  "survey",
+];
 const SURVEY_CELL = `s${surveyId}`; // with a letter, so that a spreadsheet leaves it alone
 
 const boxText = ([x, y, width, height]) => `x${x} y${y} w${width} h${height}`;
@@ -9,6 +21,7 @@ const numbersText = (numbers) => numbers.map((number) => `#${number}`).join(" ")
 // The page holds no path, but `train --negatives` needs one to find the photos.
 function surveyFolder() {
   if (location.protocol !== "file:") return "";
+  // decodeURIComponent would throw on a name that is not UTF-8, and nothing could be saved.
   const bytes = unescape(location.pathname.replace(/\/[^/]*$/, ""));
   const path = new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
   return location.host ? `//${location.host}${path}` : path.replace(/^\/(?=[A-Za-z]:)/, "");
@@ -17,7 +30,9 @@ function surveyFolder() {
 function rowOf(photo) {
   const { review, saved, stored } = photo;
   const isEmpty = (each, field) => same(each[field], NO_REVIEW[field]);
-  const cleared = FIELDS.filter((field) => isEmpty(review, field) && !(isEmpty(saved, field) && isEmpty(stored, field)));
+  const cleared = FIELDS.filter(
+    (field) => isEmpty(review, field) && !(isEmpty(saved, field) && isEmpty(stored, field)),
+  );
   return {
     sha256: "",
     ...photo,
@@ -33,7 +48,9 @@ function rowOf(photo) {
 
 function saveMarks() {
   const survey = surveyFolder();
-  const reviewed = photos.filter((photo) => [photo.review, photo.saved, photo.stored].some((each) => !sameReview(each, NO_REVIEW)));
+  const reviewed = photos.filter((photo) =>
+    [photo.review, photo.saved, photo.stored].some((each) => !sameReview(each, NO_REVIEW)),
+  );
   const rows = reviewed.map((photo) => ({ ...rowOf(photo), survey_id: SURVEY_CELL, survey }));
   const lines = [COLUMNS, ...rows.map((row) => COLUMNS.map((column) => row[column]))].map(csvLine);
   const file = new Blob(["\ufeff", lines.join("")], { type: "text/csv" });
@@ -96,7 +113,10 @@ function readRows(bytes) {
   if (!columns.includes("mark") || !(columns.includes("id") || columns.includes("file"))) {
     throw new BadMarks("it needs the columns mark, and id or file");
   }
-  const rows = lines.map((cells, index) => ({ ...Object.fromEntries(columns.map((name, at) => [name, cells[at]])), line: index + 2 }));
+  const rows = lines.map((cells, index) => ({
+    ...Object.fromEntries(columns.map((name, at) => [name, cells[at]])),
+    line: index + 2,
+  }));
   return rows.filter((row) => row.cleared || FIELDS.some((field) => row[field]));
 }
 

@@ -93,7 +93,8 @@ function renderBurst() {
   const position = event.indexOf(viewer.photo);
   const first = Math.max(0, position - Math.floor(MOST_BURST_PICTURES / 2));
   const near = event.length > 1 ? event.slice(first, first + MOST_BURST_PICTURES) : [];
-  const makeButton = (photo) => element("button", { value: photo.id, title: photo.file, tabIndex: -1 }, thumbnailOf(photo));
+  const makeButton = (photo) =>
+    element("button", { value: photo.id, title: photo.file, tabIndex: -1 }, thumbnailOf(photo));
   const wasCurrent = burstButtons.get(viewer.photo)?.classList.contains("current");
   burstButtons = new Map(near.map((photo) => [photo, burstButtons.get(photo) ?? makeButton(photo)]));
   for (const [photo, button] of burstButtons) {

@@ -46,7 +46,7 @@ function toggleZoom(point) {
 }
 
 function zoomToBox([x, y, width, height]) {
-  const scale = Math.min(0.7 * stage.clientWidth / width, 0.7 * stage.clientHeight / height, 4);
+  const scale = Math.min((0.7 * stage.clientWidth) / width, (0.7 * stage.clientHeight) / height, 4);
   zoom.factor = limitedFactor(scale / wholeScale());
   zoom.x = (x + width / 2) / viewer.photo.width;
   zoom.y = (y + height / 2) / viewer.photo.height;
@@ -61,7 +61,8 @@ function isBoxInSight([x, y, width, height]) {
 function renderZoom() {
   const [width, height] = [viewer.photo.width * currentScale(), viewer.photo.height * currentScale()];
   // The photo's edge does not come into the stage.
-  const limited = (middle, shareInSight) => (shareInSight >= 1 ? 0.5 : clamp(middle, shareInSight / 2, 1 - shareInSight / 2));
+  const limited = (middle, shareInSight) =>
+    shareInSight >= 1 ? 0.5 : clamp(middle, shareInSight / 2, 1 - shareInSight / 2);
   zoom.x = limited(zoom.x, stage.clientWidth / width);
   zoom.y = limited(zoom.y, stage.clientHeight / height);
   Object.assign(byId("sheet").style, {
