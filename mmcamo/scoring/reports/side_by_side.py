@@ -78,7 +78,7 @@ def only(evaluation: Evaluation, chosen: list[Choice]) -> Evaluation:
     """So that no other image is scored."""
     kept = []
     for each in evaluation.predictions:
-        if samples := [sample for sample in each.truth.samples if (each.truth.name, sample.name) in chosen]:
+        if samples := tuple(sample for sample in each.truth.samples if (each.truth.name, sample.name) in chosen):
             kept.append(each._replace(truth=replace(each.truth, samples=samples)))
     return replace(evaluation, predictions=kept)
 

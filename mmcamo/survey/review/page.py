@@ -26,7 +26,7 @@ class Review(NamedTuple):
     """What people have said about a photo."""
 
     mark: str = ""
-    count: int | None = None
+    count: int | None = None  # type: ignore[assignment]  # it hides tuple.count, which nothing needs
     species: str = ""
     boxes: Sequence[Box] = ()  # round animals that the model missed
     rejected: Sequence[int] = ()  # numbers of finds
