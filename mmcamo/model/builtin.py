@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from safetensors import safe_open
 
 from mmcamo.model.spec import ModelSpec
-from mmcamo.nn.pinned import PINNED, pinned_file
+from mmcamo.stack.pinned import PINNED, pinned_file
 from mmcamo.support.console import say
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import replacing, sha256_of

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from mmcamo.nn.frozen_norm import fold_frozen_norms
 from mmcamo.nn.layers import adopt_layers, channels_last, resize
-from mmcamo.nn.pinned import PINNED, pinned_file
 from mmcamo.stack.autocast import autocast_type
+from mmcamo.stack.pinned import PINNED, pinned_file
 from mmcamo.stack.telemetry import turn_off_hub_reports
 from mmcamo.support.errors import UserError, first_line
 

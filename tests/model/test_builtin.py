@@ -16,7 +16,7 @@ from mmcamo.data.images.photos import read_image
 from mmcamo.model import builtin
 from mmcamo.model.file import read_model
 from mmcamo.model.spec import ModelSpec
-from mmcamo.nn.pinned import PINNED, pinned_file
+from mmcamo.stack.pinned import PINNED, pinned_file
 from mmcamo.support.errors import UserError
 
 SMALL = "vit_small_patch14_dinov2.lvd142m"
@@ -75,7 +75,7 @@ def test_a_cached_backbone_needs_no_request(tmp_path):
 import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(1))
 from mmcamo.nn.backbones import TimmNetwork
-from mmcamo.nn.pinned import pinned_file
+from mmcamo.stack.pinned import pinned_file
 TimmNetwork(sys.argv[1], True).init_weights()  # as training does
 print(pinned_file(sys.argv[1]))
 """
