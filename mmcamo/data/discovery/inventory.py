@@ -48,6 +48,7 @@ class Folder:
     path: Path
     holds: Holds
     files: Mapping[str, Sequence[Path]]  # by stem; more than one file for a stem is a problem
+    is_site: bool = False  # its own name only looks like a role, as that of a site called Edge
 
     @cached_property
     def parts(self) -> Parts:
@@ -55,7 +56,7 @@ class Folder:
 
     @cached_property
     def role(self) -> words.Role:
-        return words.role_in(self.parts)
+        return words.role_in((*self.parts[:-1], "") if self.is_site else self.parts)
 
     @property
     def paths(self) -> list[Path]:

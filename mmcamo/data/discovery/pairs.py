@@ -230,14 +230,16 @@ def _tell_apart(folders: Sequence[Folder]) -> tuple[list[Folder], list[Folder], 
     namesakes = defaultdict(list)
     for folder in folders:
         namesakes[folder.parts[-1:]].append(folder)
+    # If raw/edge has photos and drawn/edge has masks, then "edge" is only the name of a site.
+    twins = {name: (*group[:4], *group[-4:]) for name, group in namesakes.items() if len(group) > 1}
+    sites = {name for name, some in twins.items() if len(set(map(looks, some))) > 1}
     photos, named_masks, unnamed_masks = [], [], []
-    for folder in folders:
-        role, twins = folder.role, namesakes[folder.parts[-1:]]
-        # If raw/edge has photos and drawn/edge has masks, then "edge" is only the name of a site.
-        is_site = len(twins) > 1 and len({looks(each) for each in (*twins[:4], *twins[-4:])}) > 1
-        if role.name == "unused" and not is_site and (_is_named(folder) or looks(folder)):
+    for original in folders:
+        folder = replace(original, is_site=True) if original.parts[-1:] in sites else original
+        role = folder.role
+        if role.name == "unused" and (_is_named(folder) or (looks(original) and not folder.is_site)):
             continue
-        is_masks = role.name != "images" if _is_named(folder) and not is_site else looks(folder)
+        is_masks = role.name != "images" if _is_named(folder) else looks(original)
         if not is_masks and folder.tree.photos:
             photos.append(folder)
         elif is_masks and folder.tree.labels:
