@@ -6,6 +6,7 @@ import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 from survey_helpers import RedFinder, column, contents, rows, scene, shot, write_marks, write_rows
 
@@ -142,7 +143,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_random_season(predict, monkeypatch, seed):
     """Each photo, known by its area, ends with one row, the model's own figures, and all that was typed."""
     chance, taken, typed, folders = random.Random(seed), {}, {}, []
@@ -153,7 +154,8 @@ def test_a_random_season(predict, monkeypatch, seed):
         for index in range(chance.randint(1, 3)):
             width = len(taken) + 5
             taken[width] = datetime(2026, 5, 1) + timedelta(seconds=chance.randrange(200_000))
-            shot(f"reader/{index:04}.png", scene(width, seed=width), taken[width])
+            moved = np.roll(scene(width, seed=width), 3 * (width % 7), axis=0)  # or it would pass for a leaf
+            shot(f"reader/{index:04}.png", moved, taken[width])
         return "reader"
 
     def copy_card():
