@@ -1,6 +1,7 @@
 """predict and outline."""
 
 import argparse
+import gc
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,6 +79,7 @@ def predict(arguments: argparse.Namespace) -> int:
     from mmcamo.survey.migrations import model_settings
     from mmcamo.survey.run import Survey
 
+    gc.set_threshold(100_000)  # a season is millions of small objects, which the collector would go through often
     begun, value_range = model_settings(arguments.out), dataset_options(arguments).range
     version = _version_of_survey(arguments.model, begun.get("model"), value_range)
     names = ("device", "precision", "threshold", "tile", "min_area", "batch_size", "compile", "imports", "runtime")

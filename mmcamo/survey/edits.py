@@ -83,7 +83,7 @@ def _distance(changes: Changes, sheet: Sheet) -> tuple[int, int]:
 def _changes(row: Row, written: list[dict[str, Any]], sheet: Sheet) -> Changes:
     changes: Changes = {}
     for column, cell in row.items():
-        if column in sheet.fixed or column in sheet.keys:
+        if cell == str(written[0].get(column, "")) or column in sheet.fixed or column in sheet.keys:
             continue
         if not any(is_same(cell, cells.get(column, "")) for cells in written):
             stays_empty = column in sheet.columns and column not in _TAKEN_BACK

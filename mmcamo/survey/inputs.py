@@ -1,15 +1,15 @@
 """List the photos and clips to predict on."""
 
 import os
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from mmcamo.data.images.media import media_kind
 from mmcamo.data.listing import list_files
 from mmcamo.support.errors import UserError
-from mmcamo.support.outputs import Records
+from mmcamo.support.outputs import RECORD, Records
 from mmcamo.survey.folder import FOLDERS, OLD_SOURCES, TABLES, SurveyFolder
 
 
@@ -30,7 +30,7 @@ def find_inputs(given: Sequence[Path], folder: SurveyFolder) -> tuple[list[Input
         by_wildcard = len(given) > 1 and not folder.is_new and named.resolve().parent == out
         if named.is_dir():
             root = named.resolve()
-            paths = _files_of_people(root, Records(out if by_wildcard else root), folder)
+            paths = list(_files_of_people(root, out if by_wildcard else root, folder))
         else:
             root = named.parent.resolve()
             paths = [] if by_wildcard and named.name in TABLES else [root / named.name]
@@ -53,19 +53,20 @@ def find_inputs(given: Sequence[Path], folder: SurveyFolder) -> tuple[list[Input
     return [each._replace(file=prefixes[root_of(each.path, each.file)] + each.file) for each in inputs.values()], others
 
 
-def _files_of_people(root: Path, records: Records, folder: SurveyFolder) -> list[Path]:
-    files = []
-    old_surveys: dict[Path, bool] = {}  # by folder: whether it lies in the pictures of a survey of release 0.1.0
-    for path in list_files(root, skip_outputs=False):
-        if (parent := path.parent) not in old_surveys:
-            above = [each for each in (parent, *parent.parents) if root in each.parents and each.name in FOLDERS]
-            old_surveys[parent] = any((each.parent / OLD_SOURCES).exists() for each in above)
-        # A mask that a person corrected is no photo either.
-        written = records.written(path)
-        is_output = written and (records.is_ours(path) or any(entry.kind == folder.outputs.kind for entry in written))
-        if not is_output and not old_surveys[parent]:
-            files.append(path)
-    return files
+def _files_of_people(root: Path, top: Path, folder: SurveyFolder) -> Iterator[Path]:
+    """Without the outputs of any run into `top` or a folder below it."""
+    records = Records(top)
+    for parts, paths in groupby(list_files(root, skip_outputs=False), lambda path: path.parts[:-1]):
+        above = [Path(*parts[:length]) for length in range(len(top.parts), len(parts) + 1)]
+        if any(each.name in FOLDERS and (each.parent / OLD_SOURCES).exists() for each in above[1:]):
+            continue  # the pictures of a survey of release 0.1.0, which kept no record
+        if not any((each / RECORD).exists() for each in above):
+            yield from paths
+            continue
+        for path in paths:
+            # A mask that a person corrected is no photo either.
+            if not records.is_ours(path) and all(entry.kind != folder.outputs.kind for entry in records.written(path)):
+                yield path
 
 
 def root_of(path: str, file: str) -> str:
