@@ -19,7 +19,7 @@ from mmcamo.data.selection import unused_notes
 from mmcamo.data.sets import ImageSet, Sample, class_key
 from mmcamo.support.errors import UserError, counted, first_few
 
-_NOT_ANIMALS = {"person", "human", "vehicle"}  # MegaDetector's other categories
+_NOT_ANIMALS = {"person", "human", "vehicle", "car"}  # what else sets off a camera trap
 _MOST_OVERREACH = 0.2
 
 
@@ -155,8 +155,8 @@ def _classes(images: ImageSet, options: DatasetOptions) -> tuple[set[str], set[s
     if options.object_is:
         raise UserError(f"--object-is is for masks, but {images.source} has boxes", "Name a class with --object.")
     background = named(options.background) | ({"empty"} - named(options.object))
-    is_from_detector = images.kind == "MegaDetector" or "animal" in names
-    wanted = named(options.object) or (names - _NOT_ANIMALS if is_from_detector else names)
+    is_from_camera_traps = "animal" in names or "empty" in names
+    wanted = named(options.object) or (names - _NOT_ANIMALS if is_from_camera_traps else names)
     return wanted - named(options.ignore), background
 
 

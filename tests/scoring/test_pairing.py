@@ -76,6 +76,24 @@ def test_one_base_name_in_two_folders_is_two_images(tmp_path, evaluate):
     assert "have no map in maps/" in evaluate("maps", "d")
 
 
+def test_a_folder_of_masks_with_a_subfolder_is_one_set(tmp_path, evaluate):
+    for folder in ("d/GT", "maps/a/d", "maps/b/d"):
+        perfect(tmp_path / folder, ["1", "site/1"])
+    assert {method: dice(sets) for method, sets in evaluate("maps", "d/GT").items()} == {
+        "a": {"d": (2, 1)},
+        "b": {"d": (2, 1)},
+    }
+
+
+def test_a_folder_that_fits_two_sets_is_a_question(tmp_path, evaluate):
+    for name, stems in (("near", "12"), ("far", "123")):
+        labelled(tmp_path / "d/test" / name, stems, 10 * len(stems))
+    perfect(tmp_path / "maps", "12", 20)
+    assert dice(evaluate("maps", "d")) == {"near": (2, 1)}
+    (tmp_path / "maps/2.png").unlink()
+    assert "fits both far and near" in evaluate("maps", "d")
+
+
 def test_a_mask_without_a_photo_is_left_out_as_in_test(tmp_path, evaluate):
     labelled(tmp_path / "d/test", "abcd")
     (tmp_path / "d/test/images/d.jpg").unlink()

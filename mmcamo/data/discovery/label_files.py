@@ -1,7 +1,7 @@
 """Make sets of the folders that have a label file for each photo: mask pictures, LabelMe and YOLO."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -183,7 +183,7 @@ def _missing_labels(
     return None
 
 
-def sets_without_photos(folders: Iterable[Folder], pairs: Sequence[Pair], names: FolderNames) -> list[Draft]:
+def sets_without_photos(folders: Sequence[Folder], pairs: Sequence[Pair], names: FolderNames) -> list[Draft]:
     """Scoring needs no photos, so a folder of masks or of LabelMe files is a set by itself."""
     in_use = {
         names.place(folder.parts, top).parts
@@ -191,11 +191,13 @@ def sets_without_photos(folders: Iterable[Folder], pairs: Sequence[Pair], names:
         for folder, paired_top in _tops(pair, names).items()
         for top in (paired_top, folder.role.depth)
     }
-    groups = defaultdict(list)
+    groups, with_files = defaultdict(list), {folder.parts for folder in folders}
     for folder in folders:
         is_only_folder = folder.role.name is None and not pairs and not folder.tree.prefix
         is_masks = folder.holds == "pictures" and (folder.role.name in words.MASK_ROLES or is_only_folder)
-        place = names.place(folder.parts, folder.role.depth)
+        # Below a folder that has masks itself, the folders are sites and not sets.
+        top = next(depth for depth in range(len(folder.parts) + 1) if folder.parts[:depth] in with_files)
+        place = names.place(folder.parts, folder.role.depth if folder.role.name else top)
         if folder.tree.labels and (is_masks or folder.holds == "LabelMe") and place.parts not in in_use:
             groups[place.parts, kind_of(folder)].append((place, folder))
     drafts = []

@@ -115,7 +115,7 @@ def _paired_sets(
     names = FolderNames((folder.parts for folder in folders), paired)
     drafts = paired_sets(pairing, names, inventory, root.resolve(), purpose == "boxes")
     if purpose == "truth":
-        drafts += sets_without_photos((each for each in folders if each.path not in in_coco), pairing.pairs, names)
+        drafts += sets_without_photos([each for each in folders if each.path not in in_coco], pairing.pairs, names)
     return drafts
 
 

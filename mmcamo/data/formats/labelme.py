@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -69,7 +70,8 @@ def is_labelme(content: Any) -> bool:
 
 def _is_isat(content: dict[str, Any]) -> bool:
     info = content.get("info")
-    return isinstance(info, dict) and info.get("description") == "ISAT" and isinstance(content.get("objects"), list)
+    is_of_a_photo = isinstance(info, dict) and (info.get("description") == "ISAT" or {"name", "width"} <= info.keys())
+    return is_of_a_photo and isinstance(content.get("objects"), list)
 
 
 def _read_content(path: Path) -> dict[str, Any]:
@@ -101,7 +103,7 @@ def read_labelme(path: Path) -> Outlines:
     drawn = []
     for number, row in enumerate(content["shapes"], 1):
         try:
-            category = plain_name(str(row["label"])).strip() or "object"
+            category = plain_name("" if row["label"] is None else str(row["label"])).strip() or "object"
             label = f"shape {number}" if row.get("group_id") is None else f"group {row['group_id']}"
             if shape := _shape(row):
                 drawn.append(Annotation(category, shape, label, bool(row.get("iscrowd")), score=score_in(row)))
@@ -127,9 +129,11 @@ def _stated_size(content: dict[str, Any], path: Path) -> Size | None:
     height, width = content.get("imageHeight"), content.get("imageWidth")
     if not height or not width:
         return None
-    if not all(isinstance(side, int | float) and side >= 1 for side in (height, width)) or height * width > MAX_PIXELS:
-        raise UserError(f"{path} states a size of {width}×{height}", "Open the photo and save its labels again.")
-    return int(height), int(width)
+    with suppress(ValueError):
+        size = int(as_number(height, "a height")), int(as_number(width, "a width"))
+        if min(size) >= 1 and size[0] * size[1] <= MAX_PIXELS:
+            return size
+    raise UserError(f"{path} states a size of {width}×{height}", "Open the photo and save its labels again.")
 
 
 def _shape(row: dict[str, Any]) -> LabelMeShape | None:

@@ -24,7 +24,8 @@ def read_megadetector(path: Path) -> LabelFile:
     content = read_json(path)
     try:
         # Category 0 stands for "nothing here", whether or not the file names it.
-        names = {**(content.get("detection_categories") or _USUAL_CATEGORIES), "0": "empty"}
+        stated = content.get("detection_categories") or _USUAL_CATEGORIES
+        names = {number: str(name).strip() for number, name in stated.items()} | {"0": "empty"}
         threshold = _threshold(content.get("info") or {})
         entries, clips, failures = {}, [], []
         for row in content["images"]:
@@ -46,7 +47,7 @@ def read_megadetector(path: Path) -> LabelFile:
         notes.append(
             f"left out {counted(len(failures), 'file')} that the detector could not read: {first_few(failures)}"
         )
-    return LabelFile(entries, {str(name): number for number, name in names.items()}, notes=tuple(notes))
+    return LabelFile(entries, {name: number for number, name in names.items()}, notes=tuple(notes))
 
 
 def _threshold(info: dict[str, Any]) -> float:
@@ -58,8 +59,8 @@ def _threshold(info: dict[str, Any]) -> float:
     return _OLDER_THRESHOLD if is_older else USUAL_THRESHOLD
 
 
-def _annotation(row: dict[str, Any], names: dict[str, Any]) -> Annotation:
+def _annotation(row: dict[str, Any], names: dict[str, str]) -> Annotation:
     if str(row["category"]) not in names:
         raise ValueError(f"the category {row['category']}, which detection_categories lacks")
     box = Rectangle(box_corners(row["bbox"]), relative=True)
-    return Annotation(str(names[str(row["category"])]), box, "a box", score=as_number(row["conf"], "a confidence"))
+    return Annotation(names[str(row["category"])], box, "a box", score=as_number(row["conf"], "a confidence"))
