@@ -151,5 +151,5 @@ def _columns(sheet: Sheet, store: Store, left_out: Sequence[str]) -> list[str]:
     theirs = store.settings.get(f"columns of {sheet.name}", [])
     typed = [column for cells in store.all(sheet.name).values() for column in cells]
     ours = [column for column in sheet.columns if column not in left_out]
-    first = [] if sheet.keys[0] in theirs else sheet.keys
+    first = [] if ours[0] in theirs else ours[:1]
     return [*(column for column in dict.fromkeys([*first, *theirs, *ours, *typed]) if column != REVISION), REVISION]

@@ -15,11 +15,13 @@ CLIP_COLUMNS = ("frames", "frames_found", "bad_frames", "best_seconds")
 RESULTS = Sheet(
     "results.csv",
     keys=["id"],
+    # `path` stands where release 0.2.0 had `file`. A program that does not expect a byte-order mark takes it for part
+    # of the first name, and so still finds the columns that it knows, by name or by place.
     columns=[
-        *("id", "file", "frame", "seconds", "objects", "score", "area", "area_share", "classes", "width", "height"),
-        *("output", "error", "taken", "latitude", "longitude", "model", "event", "mark", "species", *CLIP_COLUMNS),
+        *("path", "frame", "seconds", "objects", "score", "area", "area_share", "classes", "width", "height", "output"),
+        *("error", "taken", "latitude", "longitude", "model", *CLIP_COLUMNS, "file", "id", "event", "mark", "species"),
     ],
-    fixed=["file", "frame", "seconds", "output", "best_seconds"],
+    fixed=["path", "file", "frame", "seconds", "output", "best_seconds"],
 )
 EVENTS = Sheet(
     "events.csv",
@@ -40,7 +42,7 @@ def result_rows(entries: Sequence[Entry], store: Store) -> Rows:
     typed = store.all("results.csv") if any(entry.source.video for entry in entries) else {}
     for entry in entries:
         source = entry.source
-        names = {"id": entry.id, "file": source.file, "output": entry.output, "event": entry.event}
+        names = {"path": entry.path, "file": source.file, "output": entry.output, "id": entry.id, "event": entry.event}
         cells = names | entry.cells | source.capture
         if entry.species:
             cells["species"] = entry.species

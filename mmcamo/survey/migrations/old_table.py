@@ -11,7 +11,7 @@ from mmcamo.survey.entries import count_in
 from mmcamo.survey.store import SUMMARY, Source, Store
 from mmcamo.survey.tables import RESULTS
 
-_NOW_OURS = ("id", "event", REVISION)  # a person's column of such a name becomes "my id", and so on
+_NOW_OURS = ("path", "id", "event", REVISION)  # a person's column of such a name becomes "my id", and so on
 
 
 def is_old_table(path: Path, store: Store) -> bool:
