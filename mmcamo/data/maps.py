@@ -89,7 +89,8 @@ def _look(path: Path) -> _Look:
         return _Look(probabilities=len(values) > 2 and picture.storage != "alpha")
     facts = mask_facts(picture, path)
     steps = cv2.morphologyEx(picture.values.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return _Look(mask=facts, smooth=len(values) > 2 and 10 * np.count_nonzero(steps > 1) < np.count_nonzero(steps == 1))
+    mostly_steps_of_1 = bool(10 * np.count_nonzero(steps > 1) < np.count_nonzero(steps == 1))
+    return _Look(mask=facts, smooth=len(values) > 2 and mostly_steps_of_1)
 
 
 def _may_be_mask(picture: MaskFile, values: np.ndarray) -> bool:

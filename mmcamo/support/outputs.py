@@ -23,7 +23,6 @@ from mmcamo.support.files import digest, replacing
 
 RECORD = ".mmcamo-record"
 LOCK = ".mmcamo-lock"
-SET_ASIDE = ".mmcamo-0.1.0"
 DATASET = "dataset"  # the kind of files that are meant to be read as data, when their own folder is named
 
 

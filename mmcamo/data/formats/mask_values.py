@@ -57,8 +57,7 @@ class NamedValues(NamedTuple):
 
 
 def named_by_brightness(object_is: str, masks: Sequence[MaskFacts]) -> NamedValues | None:
-    """With a dark object, the set's lightest value is the background. A light one is usual, and needs no names,
-    unless the set has just two values."""
+    """For --object-is: the background is the set's lightest value or, of just two values, the darker one."""
     are_numbers = all(mask.storage in ("grey", "fractions") for mask in masks)
     values = {level.value if are_numbers else level.colour or 0 for mask in masks for level in mask.levels}
     is_usual = object_is == "light" and (len(values) > 2 or any(mask.soft for mask in masks))

@@ -34,7 +34,7 @@ def is_white_at_zero(image: Image.Image) -> bool:
     return is_deep_tiff and image.getexif().get(tiff.PHOTOMETRIC_INTERPRETATION) == 0
 
 
-def decode_deep_colour(content: bytes, image: Image.Image) -> np.ndarray:
+def decode_deep_colour(content: np.ndarray, image: Image.Image) -> np.ndarray:
     """Upright RGB or RGBA of 16 bits, for the page at which `image` stands."""
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     if not isinstance(image, tiff.TiffImageFile):
@@ -49,21 +49,21 @@ def decode_deep_colour(content: bytes, image: Image.Image) -> np.ndarray:
     return values[..., :3] if fourth_band == _NOT_ALPHA else values
 
 
-def _decode_interleaved(content: bytes, frame: int) -> np.ndarray:
-    _, pages = cv2.imdecodemulti(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED, range=(frame, frame + 1))
+def _decode_interleaved(content: np.ndarray, frame: int) -> np.ndarray:
+    _, pages = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, range=(frame, frame + 1))
     if not pages or pages[0].ndim != 3:
         raise OSError("it is damaged, or has more than four bands of 16 bits")
     return cv2.cvtColor(pages[0], cv2.COLOR_BGR2RGB if pages[0].shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 
-def _decode_planes(content: bytes, frame: int) -> np.ndarray:
+def _decode_planes(content: np.ndarray, frame: int) -> np.ndarray:
     """A TIFF that stores one band after the other. Pillow and OpenCV would scramble it."""
     import av
 
     decoder = av.CodecContext.create("tiff", "r")
     decoder.options = {"page": str(frame + 1)} if frame else {}
     try:
-        (picture,) = decoder.decode(av.Packet(content))
+        (picture,) = decoder.decode(av.Packet(content.tobytes()))
     except (av.FFmpegError, ValueError):
         raise OSError("its bands of 16 bits are stored one by one and cannot be decoded; save them by pixel") from None
     return picture.to_ndarray(format="rgba64le" if len(picture.planes) == 4 else "rgb48le")

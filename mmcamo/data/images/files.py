@@ -80,7 +80,9 @@ def decode(image: Image.Image, path: Path, at_least: tuple[int, int] | None = No
         raise OSError("it is damaged (its end is all zeros)")
 
     if is_deep_colour(image):
-        return decode_deep_colour(_content(path), image)
+        # A TIFF may be a long stack, which must not be read whole for each page.
+        content = np.memmap(path, mode="r") if image.format == "TIFF" else np.frombuffer(_content(path), np.uint8)
+        return decode_deep_colour(content, image)
     image.load()
     return upright(np.asarray(image), image) if is_deep_grey(image) else None
 

@@ -35,7 +35,7 @@ def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
     """The four entries that turn and mirror."""
     try:
         # `frame.side_data` would make a reference cycle, which keeps many frames in memory.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     except ValueError:  # an older PyAV fails on side data that it does not know, but still gives the angle
         cosine, sine = (round(function(math.radians(frame.rotation))) for function in (math.cos, math.sin))
         return cosine, -sine, sine, cosine
@@ -48,7 +48,7 @@ def _stored_rgb(frame: av.VideoFrame, is_hdr: bool) -> np.ndarray:
         frame.colorspace = _BT2020
     if matrix != _YCGCO:
         return frame.to_ndarray(format="rgb48le" if is_hdr else "rgb24")
-    planes = np.dstack(frame.to_ndarray(format="yuv444p")).astype(np.float32)
+    planes = np.dstack(list(frame.to_ndarray(format="yuv444p"))).astype(np.float32)
     rgb = cv2.transform(planes, _YCGCO_TO_RGB)
     if frame.color_range != _FULL_RANGE:
         rgb = (rgb - 16) * (255 / 219)

@@ -18,7 +18,7 @@ def page_frames(image: Image.Image) -> list[int]:
         # HEIC opens at its main picture, which need not be the first.
         first = image.tell()
         return [first, *(frame for frame in range(_count_frames(image)) if frame != first)]
-    frames = []
+    frames: list[int] = []
     for frame in count():
         previous_tags = image.tag_v2.offset
         try:
