@@ -282,14 +282,15 @@ def _read_record(path: Path) -> dict[str, list[Entry]]:
     entries: dict[str, list[Entry]] = {}
     if not os.access(path, os.R_OK):
         return entries
-    with path.open("rb") as file:
+    with path.open(encoding="ascii", errors="replace") as file:
         for line in file:
             try:
                 name, kind, made_by, *values = json.loads(line)
                 entry = Entry(sys.intern(kind), sys.intern(made_by), *values)
             except (ValueError, TypeError):
                 continue  # cut short by a kill or a full disk, before its file took its place
-            if not Path(name).is_absolute() and ".." not in name.split("/"):
+            is_absolute = name.startswith(("/", "\\")) or name[1:3] in (":/", ":\\")  # a Path for each line is slow
+            if not is_absolute and ".." not in name.split("/"):
                 entries.setdefault(name, []).append(entry)
     return entries
 
