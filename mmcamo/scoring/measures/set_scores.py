@@ -11,7 +11,7 @@ import numpy as np
 from mmcamo.data.sets import Sample
 from mmcamo.scoring.measures.map_scores import CURVES, MapScore
 from mmcamo.scoring.measures.names import MEASURES
-from mmcamo.scoring.saved.tested import SavedMap
+from mmcamo.scoring.saved.written import SavedMap
 
 _SCALARS = ("S", "wF", "MAE", "adpE", "adpF", "IoU", "Dice")
 Summary = dict[str, Any]  # figures by measure and, under "sequences", a summary of each

@@ -9,8 +9,8 @@ import numpy as np
 
 from mmcamo.scoring.measures.set_scores import SetScores
 from mmcamo.scoring.reports.tables import Cell, Table, figure, grouped_table
-from mmcamo.scoring.results import Results, Scores, by_set
 from mmcamo.scoring.saved.seeds import group_by_seed
+from mmcamo.scoring.summaries import Results, Scores, by_set
 
 RESAMPLES = 1000
 _AT_ONCE = 50

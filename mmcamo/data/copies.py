@@ -1,3 +1,0 @@
-"""Moved to mmcamo.data.lookalikes."""
-
-from mmcamo.data.lookalikes import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved to mmcamo.scoring.summaries."""
-
-from mmcamo.scoring.summaries import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved to mmcamo.scoring.saved.coco_results."""
-
-from mmcamo.scoring.saved.coco_results import *  # noqa: F403
