@@ -46,7 +46,7 @@ val_evaluator = dict(type="CamoMetric")
 test_evaluator = dict(type="CamoMetric")
 
 # For mmseg's inferencer, browse_dataset.py and test.py --show-dir.
-visualizer = dict(type="CamoVisualizer", name="visualizer", alpha=0.5, vis_backends=[dict(type="LocalVisBackend")])
+visualizer = dict(type="CamoVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
 default_hooks = dict(visualization=dict(type="SegVisualizationHook", interval=1))
 
 model = dict(

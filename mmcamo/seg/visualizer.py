@@ -15,8 +15,11 @@ class CamoVisualizer(SegLocalVisualizer):
     """With two classes, tints the object and leaves the rest of the photo as it is. With more, draws as mmseg does.
 
     mmseg would darken the background and write the class's name over the object. Its parameters are
-    SegLocalVisualizer's.
+    SegLocalVisualizer's, with a lighter default `alpha`.
     """
+
+    def __init__(self, name: str = "visualizer", alpha: float = 0.5, **kwargs: Any) -> None:
+        super().__init__(name, alpha=alpha, **kwargs)
 
     def _draw_sem_seg(
         self, image: np.ndarray, sem_seg: PixelData, classes: Any, palette: Any, with_labels: bool = True
