@@ -1,6 +1,6 @@
 """The boxes of a dataset, for `mmcamo outline`. A photo is left out if its labels leave doubt about it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,7 +78,7 @@ def _name(photo: BoxedPhoto, images: ImageSet, sets: Sequence[ImageSet]) -> str:
         return photo.name
     namesakes = [each for each in sets if (each.split, each.name) == (images.split, images.name)]
     number = "" if len(namesakes) == 1 else f"-{[each.source for each in namesakes].index(images.source) + 1}"
-    folders = [images.split] if images.split else []
+    folders: list[str] = [images.split] if images.split else []
     if not images.split or sum(each.split == images.split for each in sets) > 1:
         folders.append(images.name + number)
     return "/".join([*folders, photo.name])
@@ -105,7 +105,7 @@ def _from_masks(images: ImageSet, options: DatasetOptions) -> list[BoxedPhoto]:
 
 def _from_outlines(images: ImageSet, options: DatasetOptions, notes: list[str]) -> list[BoxedPhoto]:
     wanted, background = _classes(images, options)
-    photos, left_out, unused_boxes = [], defaultdict(list), defaultdict(int)
+    photos, left_out, unused_boxes = [], defaultdict(list), Counter[str]()
     for sample in images.samples:
         assert sample.image is not None and sample.outlines is not None
         threshold = USUAL_THRESHOLD if sample.outlines.threshold is None else sample.outlines.threshold

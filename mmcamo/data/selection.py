@@ -186,7 +186,8 @@ def _finish(selection: Selection) -> Selection:
     labels = {label for sample in samples_of(selection.sets) if (label := sample.mask or sample.label_file)}
     if untouched := sum(map(Records().is_ours, labels)):
         selection.notes.append(f"{untouched} of {counted(len(labels), 'label file')} are as mmcamo predicted them")
-    selection.problems = list(dict.fromkeys(selection.problems))
+    # Sets that were cut from one have the same problems and notes.
+    selection.problems, selection.notes = [*dict.fromkeys(selection.problems)], [*dict.fromkeys(selection.notes)]
     return selection
 
 

@@ -49,10 +49,10 @@ class PhotoFinder:
                     claims[folder, photo].append((agreement, spelled[name]))
         # A photo belongs to the one entry that states most of its path: siteA/1.jpg never stands in for siteB/1.jpg.
         located = {}
-        for photo, entries in claims.items():
+        for place, entries in claims.items():
             entries.sort(reverse=True)
             if len(entries) == 1 or entries[0][0] > entries[1][0]:
-                located[entries[0][1]] = photo
+                located[entries[0][1]] = place
         return located
 
     def _folders_of(

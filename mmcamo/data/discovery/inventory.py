@@ -105,7 +105,7 @@ def take_inventory(trees: Sequence[Tree], listing: Listing, non_camouflaged: boo
             for path in paths:
                 if is_hidden(path):
                     inventory.reasons[path] = HIDDEN
-                elif records.is_ours(path) and not (boxes and _is_detections(path)):
+                elif (tree.photos or tree.labels) and records.is_ours(path) and not (boxes and _is_detections(path)):
                     inventory.reasons[path] = OUTPUTS
                 elif is_non_camouflaged(path.name) and not non_camouflaged:
                     inventory.reasons[path] = NON_CAMOUFLAGED

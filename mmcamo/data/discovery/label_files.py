@@ -1,7 +1,7 @@
 """Make sets of the folders that have a label file for each photo: mask pictures, LabelMe and YOLO."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -43,8 +43,13 @@ def with_labelme_photos(folders: Sequence[Folder]) -> list[Folder]:
     return result
 
 
-def paired_sets(pairing: Pairing, names: FolderNames, inventory: Inventory, root: Path, boxes: bool) -> list[Draft]:
-    drafts = []
+def _folder_names(pairing: Pairing) -> FolderNames:
+    paired = [folder.parts for pair in pairing.pairs for folder in (pair.photos, pair.labels)]
+    return FolderNames((folder.parts for folder in pairing.folders), paired)
+
+
+def paired_sets(pairing: Pairing, inventory: Inventory, root: Path, boxes: bool) -> list[Draft]:
+    drafts, names = [], _folder_names(pairing)
     for kind in dict.fromkeys(pair.kind for pair in pairing.pairs):
         maker = _SetMaker(kind, pairing, names, inventory, boxes)
         groups = defaultdict(list)
@@ -183,8 +188,10 @@ def _missing_labels(
     return None
 
 
-def sets_without_photos(folders: Sequence[Folder], pairs: Sequence[Pair], names: FolderNames) -> list[Draft]:
+def sets_without_photos(pairing: Pairing, in_coco: Collection[Path]) -> list[Draft]:
     """Scoring needs no photos, so a folder of masks or of LabelMe files is a set by itself."""
+    pairs, names = pairing.pairs, _folder_names(pairing)
+    folders = [folder for folder in pairing.folders if folder.path not in in_coco]
     in_use = {
         names.place(folder.parts, top).parts
         for pair in pairs

@@ -14,11 +14,10 @@ from mmcamo.data.discovery.inventory import Inventory, Listing, take_inventory
 from mmcamo.data.discovery.label_files import paired_sets, sets_without_photos, with_labelme_photos
 from mmcamo.data.discovery.naming import Draft, named, with_sequences_joined
 from mmcamo.data.discovery.overlaps import with_rival_files_named, with_unified_classes, without_summaries
-from mmcamo.data.discovery.pairs import pair_folders
+from mmcamo.data.discovery.pairs import Pairing, pair_folders
 from mmcamo.data.discovery.places import existing, starting_point, trees_for
 from mmcamo.data.discovery.settings import FILE_NAME, settings_among, with_settings
 from mmcamo.data.discovery.split_lists import UNLISTED, with_stated_splits
-from mmcamo.data.discovery.splits import FolderNames
 from mmcamo.data.formats.coco import read_coco
 from mmcamo.data.formats.megadetector import read_megadetector
 from mmcamo.data.formats.others import EXPORTS
@@ -30,7 +29,7 @@ from mmcamo.support.errors import UserError
 UNLABELLED = "photos without a label"
 SPARE = "labels that fit no photo, or whose photos have other labels"
 NOT_NEEDED = "edges, overlays and the like"
-NOT_CHOSEN = "files of sets that are faulty, or that others stand in for"
+NOT_CHOSEN = "files of a set that has a problem, or that a better one replaces"
 
 # "examples" are photos with their labels. The "truth" for scoring needs no photos. "boxes" are for `outline`.
 Purpose = Literal["examples", "truth", "boxes"]
@@ -59,13 +58,14 @@ def read_manifest(
     inventory = take_inventory(trees, files_in, options.non_camouflaged or boxes, boxes)
 
     drafts, problems = _listed_sets(inventory, options, purpose)
-    reasons, notes = _reasons(inventory), list[str]()
+    in_coco = {sample.image.parent for draft in drafts for sample in draft.images.samples if sample.image}
+    pairing, unlisted, notes = Pairing([], [], [], []), list[Path](), list[str]()
     try:
-        drafts += _paired_sets(inventory, drafts, root, purpose, reasons)
-        reasons.update((path, NOT_CHOSEN) for draft in drafts for path in draft.images.files())
+        pairing = pair_folders(with_labelme_photos(inventory.folders), in_coco)
+        drafts += paired_sets(pairing, inventory, root.resolve(), boxes)
+        drafts += sets_without_photos(pairing, in_coco) if purpose == "truth" else []
         if not boxes:
             drafts, unlisted, notes = with_stated_splits(drafts, _split_files(inventory, options, root), root)
-            reasons.update(dict.fromkeys(unlisted, UNLISTED))
     except UserError as question:
         problems.append(question)
 
@@ -77,6 +77,7 @@ def read_manifest(
 
     setting_files = tuple(dict.fromkeys(each.file for each in settings))
     used = {*setting_files, *(path for each in sets for path in each.files())}
+    reasons = _reasons(inventory, pairing, drafts, unlisted)
     unused = {path: reason for path, reason in reasons.items() if path not in used}
     problems = [*_unreadable_labels(inventory, sets, boxes), *problems, *idle_tables]
     problems += [] if boxes else _doubtful_split(drafts)
@@ -102,36 +103,18 @@ def _listed_sets(
     return drafts, errors
 
 
-def _paired_sets(
-    inventory: Inventory, listed: Sequence[Draft], root: Path, purpose: Purpose, reasons: dict[Path, str]
-) -> list[Draft]:
-    """The sets with a label file for each photo. `reasons` learns which pictures are photos and which are labels."""
-    in_coco = {sample.image.parent for draft in listed for sample in draft.images.samples if sample.image}
-    folders = with_labelme_photos(inventory.folders)
-    pairing = pair_folders(folders, in_coco)
-    reasons.update((path, UNLABELLED) for folder in pairing.photos for path in folder.paths)
-    reasons.update((path, SPARE) for folder in pairing.labels for path in folder.paths)
-    paired = [folder.parts for pair in pairing.pairs for folder in (pair.photos, pair.labels)]
-    names = FolderNames((folder.parts for folder in folders), paired)
-    drafts = paired_sets(pairing, names, inventory, root.resolve(), purpose == "boxes")
-    if purpose == "truth":
-        drafts += sets_without_photos([each for each in folders if each.path not in in_coco], pairing.pairs, names)
-    return drafts
-
-
-def _reasons(inventory: Inventory) -> dict[Path, str]:
-    """For every file, in case it ends up in no set."""
-    return {
-        **inventory.reasons,
-        **{
-            path: NOT_NEEDED if each.role.name == "unused" else NOT_CHOSEN
-            for each in inventory.folders
-            for path in each.paths
-        },
-        **{file.path: NOT_CHOSEN for file in inventory.photo_lists},
-        **{path: f"labels as {name}, which are not read" for path, name in inventory.unread.items()},
-        **dict.fromkeys(inventory.broken, "JSON files that cannot be read"),
-    }
+def _reasons(inventory: Inventory, pairing: Pairing, drafts: Sequence[Draft], unlisted: list[Path]) -> dict[Path, str]:
+    """For every file, in case it ends up in no set. A later line says more than an earlier one."""
+    reasons = dict(inventory.reasons)
+    for folder in inventory.folders:
+        reasons |= dict.fromkeys(folder.paths, NOT_NEEDED if folder.role.name == "unused" else NOT_CHOSEN)
+    reasons |= {path: UNLABELLED for folder in pairing.photos for path in folder.paths}
+    reasons |= {path: SPARE for folder in pairing.labels for path in folder.paths}
+    reasons |= {file.path: NOT_CHOSEN for file in inventory.photo_lists}
+    reasons |= {path: NOT_CHOSEN for draft in drafts for path in draft.images.files()}
+    reasons |= {path: f"labels as {name}, which are not read" for path, name in inventory.unread.items()}
+    reasons |= dict.fromkeys(inventory.broken, "JSON files that cannot be read")
+    return reasons | dict.fromkeys(unlisted, UNLISTED)
 
 
 def _split_files(inventory: Inventory, options: DatasetOptions, root: Path) -> list[Path]:

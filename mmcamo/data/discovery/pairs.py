@@ -73,6 +73,7 @@ class Pairing(NamedTuple):
     pairs: list[Pair]
     photos: list[Folder]  # with labels or without
     labels: list[Folder]  # with photos or without
+    folders: Sequence[Folder]  # all that were offered
 
 
 def pair_folders(folders: Sequence[Folder], in_coco: Collection[Path]) -> Pairing:
@@ -110,7 +111,7 @@ def pair_folders(folders: Sequence[Folder], in_coco: Collection[Path]) -> Pairin
     labelled = {pair.photos for pair in pairs} | {folder for folder in photos if folder.path in in_coco}
     pairs += _apply(RULES[2:], photos, unnamed_masks, [], labelled)
     labels += unnamed_masks
-    return Pairing([*pairs, *_misnamed(photos, labels, pairs)], photos, labels)
+    return Pairing([*pairs, *_misnamed(photos, labels, pairs)], photos, labels, folders)
 
 
 def kind_of(labels: Folder) -> Kind:
@@ -160,7 +161,7 @@ class _PhotoIndex:
 
     def pairs_of(self, labels: Folder, settled: set[Path]) -> list[Pair]:
         matched: dict[Folder, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
-        namesakes = set()  # folders whose photos have the same names as those that these labels belong to
+        namesakes: set[Folder] = set()  # their photos have the same names as those that these labels belong to
         for stem, paths in labels.files.items():
             fits = self._fitting(labels, stem)
             if paths[0] in settled:
@@ -233,7 +234,9 @@ def _tell_apart(folders: Sequence[Folder]) -> tuple[list[Folder], list[Folder], 
     # If raw/edge has photos and drawn/edge has masks, then "edge" is only the name of a site.
     twins = {name: (*group[:4], *group[-4:]) for name, group in namesakes.items() if len(group) > 1}
     sites = {name for name, some in twins.items() if len(set(map(looks, some))) > 1}
-    photos, named_masks, unnamed_masks = [], [], []
+    photos: list[Folder] = []
+    named_masks: list[Folder] = []
+    unnamed_masks: list[Folder] = []
     for original in folders:
         folder = replace(original, is_site=True) if original.parts[-1:] in sites else original
         role = folder.role

@@ -54,9 +54,9 @@ def _from_description(description: yolo.Description) -> Statement:
     start = inner if inner.is_dir() and absolute(inner).is_relative_to(absolute(home)) else home
     statement = []
     for key, places in description.places.items():
-        split = words.split_of(key) if words.is_generic(key) else None
-        for place in places if split else ():
-            assert split is not None
+        if not words.is_generic(key) or not (split := words.split_of(key)):
+            continue
+        for place in places:
             if not place.lower().endswith(".txt"):
                 statement.append(SplitList(split, description.path, [place], start))
                 continue
@@ -138,7 +138,7 @@ def with_stated_splits(
     statements = _read_statements(split_files)
     if not any(statements):
         return list(drafts), [], []
-    samples, notes = _Samples(drafts, root), []
+    samples, notes = _Samples(drafts, root), list[str]()
     stated: dict[Path, tuple[Split | None, Path]] = {}  # each photo's split, and the file that says so
     for statement in statements:
         for key, (split, file) in _splits_in(statement, samples, notes).items():
@@ -147,17 +147,21 @@ def with_stated_splits(
                 problem = f"{rival} and {file} put {key} in different splits"
                 raise UserError(problem, "Name the data.yaml or the folder of lists to follow with --split-lists.")
 
+    lists_training_photos = any(split in ("train", None) for split, _ in stated.values())
     cut, unlisted = [], []
     for draft in drafts:
-        groups = defaultdict(list)
+        groups: dict[Split | None, list[Sample]] = defaultdict(list)
+        rest = []
         for sample in draft.images.samples:
-            groups[stated[key][0] if (key := _key(sample)) in stated else "unlisted"].append(sample)
-        rest = groups.pop("unlisted", [])
+            if _key(sample) in stated:
+                groups[stated[_key(sample)][0]].append(sample)
+            else:
+                rest.append(sample)
         if not groups:
             cut.append(draft)
             continue
         files = {split: [*dict.fromkeys(stated[_key(each)][1] for each in group)] for split, group in groups.items()}
-        if any(split in ("train", None) for split, _ in stated.values()):
+        if lists_training_photos:
             unlisted += [path for sample in rest for path in sample.files()]
         elif rest:  # the lists only say what to hold out
             groups["train"], files["train"] = rest, next(iter(files.values()))

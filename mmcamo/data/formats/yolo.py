@@ -125,8 +125,8 @@ def _yaml_files(folder: Path, version: int) -> list[Path]:
 def read_description(path: Path) -> Description | None:
     """None for a YAML file that is about something else."""
     if path.name in CLASS_LISTS:
-        names = [plain_name(line.strip()) for line in read_lines(path) if line.strip()]
-        return Description(path, dict(enumerate(names)), {})
+        lines = [plain_name(line.strip()) for line in read_lines(path) if line.strip()]
+        return Description(path, dict(enumerate(lines)), {})
     try:
         content = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all as text, or a class named "no" would be False
     except (yaml.YAMLError, RecursionError) as error:

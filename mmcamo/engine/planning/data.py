@@ -161,7 +161,7 @@ class _Finder:
     def __init__(self, config: Config, task: Task) -> None:
         datasets = [dataset for loader in LOADERS for dataset in our_datasets(config.get(loader), task)]
         classes = [registered_class(dataset, task.scope, DATASETS) for dataset in datasets]
-        self.instances = any(each is not None and each.instances for each in classes)
+        self.instances = any(getattr(each, "instances", False) for each in classes)
         self.notes: list[str] = []
         self.selections: dict[Source, Selection] = {}
 

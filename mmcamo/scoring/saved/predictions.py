@@ -38,9 +38,9 @@ def place(
 ) -> list[Predictions]:
     """Give each of the `pictures`, and of the `files` that list their photos, its set and its method."""
     fits = _fits_of_maps(root, pictures, sets)
-    for source in files:
-        open_sets = _sets_open_to(root, _parts(root, source), sets)
-        fits[source] = [Predictions("", sets[number], source, source.match(sets[number])) for number in open_sets]
+    for file in files:
+        open_sets = sorted(_sets_open_to(root, _parts(root, file), sets))
+        fits[file] = [Predictions("", sets[number], file, file.match(sets[number])) for number in open_sets]
     placed = [each for source, candidates in fits.items() for each in _chosen(source, candidates, root)]
 
     # Beside a folder that is named after the set, one with another name is for a set that the truth lacks.
