@@ -11,6 +11,7 @@ from mmengine.registry import TRANSFORMS
 from mmcamo.engine.planning.data import inner_datasets
 from mmcamo.model.pipeline import Step, photo_steps
 from mmcamo.stack.config_tree import nodes_of_type
+from mmcamo.support.errors import UserError
 from mmcamo.tasks.resize_steps import StockResize
 
 
@@ -37,6 +38,8 @@ def remember_padding(loader: dict[str, Any] | None) -> None:
     for dataset in inner_datasets(loader):
         pipeline = list(dataset.get("pipeline") or [])
         pads = nodes_of_type(pipeline, "Pad")
-        if pads and StockResize.from_steps(photo_steps(pipeline)) and not nodes_of_type(pipeline, "TestTimeAug"):
+        if pads and StockResize.from_steps(photo_steps(pipeline)):
+            if nodes_of_type(pipeline, "TestTimeAug"):
+                raise UserError("--tta cannot mirror a photo after a stock Pad", "Test this model without --tta.")
             start = pipeline.index(pads[0])
             dataset["pipeline"] = [*pipeline[:start], {"type": "RememberPadding", "steps": pipeline[start:]}]

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmcv.transforms import Pad, Resize
 
+from mmcamo.engine.padding import remember_padding
 from mmcamo.engine.planning.options import Options
 from mmcamo.engine.planning.plan import plan_training
 from mmcamo.model.file import read_spec
@@ -84,6 +85,12 @@ def test_several_classes_train_and_test_but_do_not_predict(stock, tmp_path, caps
     for command in ("predict", "explain"):
         assert mmcamo(command, "work/model.pth", "images/0.jpg", "--out", "out") == 1
         assert "a DPSHead of 4 classes" in capsys.readouterr().err
+
+
+def test_mirroring_after_a_pad_is_refused():
+    steps = [{"type": "Resize", "scale": 64}, {"type": "Pad", "size_divisor": 48}, {"type": "TestTimeAug"}]
+    with pytest.raises(UserError, match="--tta cannot mirror"):
+        remember_padding({"dataset": {"pipeline": steps}})
 
 
 sides = st.tuples(st.integers(8, 70), st.integers(8, 70))

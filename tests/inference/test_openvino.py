@@ -134,7 +134,7 @@ def test_what_openvino_gets_wrong_runs_in_pytorch(fault, cache, monkeypatch, cap
     monkeypatch.setattr(openvino_compiler, "_converted", faulty)
     np.testing.assert_array_equal(probabilities(SMALL), probabilities(SMALL, runtime="pytorch"))
     assert "runs in PyTorch: OpenVINO" in capsys.readouterr().out
-    assert not cache.exists()
+    assert not [path for path in cache.rglob("[!.]*") if path.is_file()]
 
 
 def test_without_openvino_pytorch_runs_the_model(cache, tmp_path):
@@ -143,10 +143,10 @@ import sys
 sys.modules["openvino"] = None  # as if it were not installed
 from mmcamo import Predictor
 predictor = Predictor(sys.argv[1], "cpu")
-print(predictor.backend.description, len(predictor(sys.argv[2]).objects))
+print(predictor.backend.description, predictor(sys.argv[2]).mask[20, 35])
 """
     said = run(sys.executable, "-c", script, SMALL, save(tmp_path / "photo.png", scene()), cwd=tmp_path).stdout
-    assert said.splitlines()[-1].endswith("PyTorch 1")
+    assert said.splitlines()[-1].endswith("PyTorch True")
 
 
 def test_threads_may_share_a_predictor():

@@ -1,16 +1,18 @@
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import CONFIGS, mmcamo, photo, save, tiny_config
+from helpers import CONFIGS, SMALL, mmcamo, photo, save, tiny_config
 from mmengine import Config
 from mmseg.structures import SegDataSample
+from PIL import Image
 
 from mmcamo import Predictor, UserError
 from mmcamo.data.images.resizing import resize_photo
-from mmcamo.model.file import save_model
+from mmcamo.model.file import read_model, save_model
 from mmcamo.model.spec import ModelSpec
 
 pytestmark = pytest.mark.stack
@@ -146,3 +148,13 @@ def test_timm_options_are_kept(tmp_path):
 def test_what_would_fail_later_is_refused_at_once(overrides, message):
     with pytest.raises(UserError, match=message):
         spec_of("dpsnet", *overrides)
+
+
+def test_a_padded_photos_mask_lies_on_its_object(tmp_path):
+    trained = read_model(SMALL)
+    steps = [{"type": "Resize", "scale": 64, "keep_ratio": True}, {"type": "Pad", "size": (96, 96)}]
+    save_model(tmp_path / "model.pth", trained.weights, replace(trained.spec, photo_steps=steps))
+    data = SMALL.parents[1] / "data/test"
+    mask = Predictor(tmp_path / "model.pth", "cpu", "float32", runtime="pytorch")(data / "images/0.png").mask
+    truth = np.asarray(Image.open(data / "masks/0.png")) > 0
+    assert (mask & truth).sum() / (mask | truth).sum() > 0.7
