@@ -103,7 +103,11 @@ class Survey:
             self._open(inputs)
             sources, waiting = self._plan(inputs)
             labels = self._labels()
-            self._take_marks()
+            try:
+                self._take_marks()
+            except UserError as error:  # the wrong file of marks is no reason to lose a night of predicting
+                self.tally.failures.append(error)
+                labels = None
             self.store.commit()
             finished = False
             try:

@@ -14,6 +14,7 @@ from survey_helpers import column, contents, rows, write_rows
 
 from mmcamo import Predictor
 from mmcamo.survey import publishing, run
+from mmcamo.survey.migrations.old_files import first_picture
 
 RELEASE = REPOSITORY / "tests/fixtures/release-0.1.0"
 
@@ -91,6 +92,12 @@ def test_files_of_the_first_release_are_known_again_after_they_moved(old, first)
     for given in (first, "archive", "next"):
         predict("dpsnet", given, "dpsnet")
     assert [row["output"] for row in rows(Path("dpsnet")) if not row["frame"]] == ["0", "1", "broken", "clip", "0_2"]
+
+
+def test_a_deep_photo_is_read_as_the_first_release_read_it(tmp_path):
+    values = 7000 + 3 * np.arange(192, dtype=np.uint16).reshape(12, 16)
+    picture = first_picture(save(tmp_path / "thermal.png", values), video=False)
+    np.testing.assert_array_equal(picture[..., 1], np.rint(values / 257))
 
 
 OUT = Path("survey")

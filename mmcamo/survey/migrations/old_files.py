@@ -74,7 +74,7 @@ class OldFileFinder:
 
 
 def first_picture(path: Path, video: bool) -> np.ndarray:
-    """As the earlier releases read it: with no colour profile, and 16 bits scaled to 8."""
+    """As release 0.1.0 read it: with no colour profile, and 16 bits scaled to 8."""
     if video:
         with closing(VideoReader(path)) as reader:
             for frame in reader:
@@ -83,8 +83,10 @@ def first_picture(path: Path, video: bool) -> np.ndarray:
     with open_picture(path) as image:
         if image.mode in ("RGB", "L"):
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-        is_deep = image.mode.startswith("I")
-    return read_image(path, value_range=(0, 65535) if is_deep else None)
+        if image.mode.startswith("I"):
+            deep = np.asarray(ImageOps.exif_transpose(image)).clip(0, 65535).astype(np.uint16)
+            return cv2.cvtColor(cv2.convertScaleAbs(deep, alpha=1 / 257), cv2.COLOR_GRAY2RGB)
+    return read_image(path)
 
 
 def sketch(picture: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ def _read_files_at_hand(
 
 def _write_views(source: Source, folder: SurveyFolder, store: Store) -> None:
     if not source.video and (record := store.record(source, 0)):
-        folder.write_views(source.name, old_result(read_image(Path(source.path)), record))
+        folder.write_views(source.name, old_result(first_picture(Path(source.path), video=False), record))
 
 
 def _clean_labels(folder: SurveyFolder, store: Store) -> None:
