@@ -26,7 +26,7 @@ LEAST_EVENTS = 3
 LEAST_SPAN = timedelta(hours=12)  # longer than a day's roost
 LEAST_OVERLAP = 0.8  # IoU, of the boxes and of the masks
 LEAST_LIKENESS = 0.8  # correlation of the grey values, in the box and inside the outline
-LEAST_TRACE = 0.5  # the same, for a photo in which the model passed it over
+LEAST_TRACE = 0.6  # the same, where the model passed it over; bare ground under a flash reaches 0.5
 
 _SIDE = 32  # pixels, at which looks are compared
 _FLAT = 3  # grey levels; a surface that varies less has no pattern
