@@ -13,7 +13,7 @@ from mmcamo.scoring.saved.map_scoring import refuse_mixed_maps, score_maps
 from mmcamo.scoring.saved.predictions import Predictions, images_to_score, place
 from mmcamo.scoring.saved.sources import MapFolder, SavedPredictions, Source
 from mmcamo.scoring.summaries import Results, Scores
-from mmcamo.support.errors import UserError, first_few
+from mmcamo.support.errors import UserError, counted, first_few
 
 
 @dataclass
@@ -130,5 +130,18 @@ def _with_opened_truth(
         if any(each.truth.name == truth.name for each in opened):
             truth = replace(truth, name=f"{truth.name}-{truth.split}")
         notes += truth.notes
-        opened += [each._replace(truth=images_to_score(each, truth, notes)) for each in methods]
+        opened += _on_shared_images(
+            [each._replace(truth=images_to_score(each, truth, notes)) for each in methods], notes
+        )
     return sorted(opened, key=lambda each: (each.truth.name, each.method))
+
+
+def _on_shared_images(methods: list[Predictions], notes: list[str]) -> list[Predictions]:
+    """A model that was trained on part of a folder is tested on the rest, and a built-in model on all of it."""
+    names = [{sample.name for sample in each.truth.samples} for each in methods]
+    shared = set.intersection(*names)
+    if shared not in names or all(each == shared for each in names):
+        return methods
+    truth = methods[names.index(shared)].truth
+    notes.append(f"scored on the {counted(len(shared), 'image')} of {truth.name} on which every method was tested")
+    return [each._replace(truth=truth) for each in methods]

@@ -7,8 +7,8 @@
 | `inputs`, `identity`, `recognition` | List the files, read what they are, and tell which the survey has already |
 | `photos`, `clips`, `folder` | Predict, and write the pictures |
 | `entries`, `events`, `repeats` | A photo with the model's word and the person's together; visits; leaves and stones |
-| `marks`, `edits`, `cells` | What people say, from the review page and from the tables |
-| `tables`, `exports`, `labels`, `review` | All that is written from the store |
+| `marks`, `boxes`, `edits`, `cells` | What people say, from the review page and from the tables |
+| `publishing`, `tables`, `exports`, `labels`, `review` | All that is written from the store |
 | `trust`, `negatives` | What `evaluate` and `train` make of marks |
 | `migrations` | Surveys of earlier releases |
 """

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from mmcamo.data.spreadsheets import cell_text
 from mmcamo.survey.entries import Entry, species_in
 from mmcamo.survey.store import Store
 
@@ -48,7 +49,7 @@ def group(entries: Sequence[Entry], store: Store) -> list[Event]:
                 if last is None or entry.time - last > gap:
                     current = id
                 id, last = current, entry.time
-            entry.event = entry.typed.get("event", id)
+            entry.event = cell_text(entry.typed.get("event", id).strip())
             if entry.event not in events:
                 events[entry.event] = Event(entry.event)
             events[entry.event].entries.append(entry)

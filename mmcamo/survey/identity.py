@@ -34,9 +34,11 @@ class Identity(NamedTuple):
 def identify(path: str, file: str, video: bool) -> Identity:
     """A file that cannot be read has an identity too, so that it gets a row that says why."""
     place = Place(path, file, stamp_of(path))
-    if not place.stamp or not place.stamp[0] or not os.access(path, os.R_OK):
-        return Identity(place, video, _digest_of([b"nothing at", os.fsencode(path)]), {})
-    place = place._replace(digest=digest(Path(path)))
+    if place.stamp and place.stamp[0]:
+        with suppress(OSError):
+            place = place._replace(digest=digest(Path(path)))
+    if not place.digest:  # with no stamp, so that the next run looks at it again
+        return Identity(Place(path, file), video, _digest_of([b"nothing at", os.fsencode(path)]), {})
     content, columns = place.digest, {}
     # Decoders' errors for damaged files are of many kinds. Predicting reports them, and here the bytes will do.
     with suppress(Exception):

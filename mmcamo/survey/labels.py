@@ -46,7 +46,9 @@ class LabelFolder:
         earlier = store.settings.get("polygons")
         if earlier is None or not self.root.is_dir() or not any(self.root.iterdir()):
             folder.refuse_strangers(["labels"])
-            store.forget("labels")
+            for id, note in store.all("labels").items():
+                if note["shows"]["finished"]:
+                    store.forget("labels", id)
             # A model's only class is listed once it is used: species may take its place everywhere.
             store.set(classes=list(predictor.spec.classes) if len(predictor.spec.classes) > 1 else [])
         elif earlier != form:

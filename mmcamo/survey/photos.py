@@ -85,7 +85,7 @@ class PhotoRun:
 def unchanged_file(source: Source) -> Path:
     """Hours may pass between listing a file and predicting it, and the next card has the same names."""
     place = source.places[0]
-    if stamp_of(place.path)[:2] not in ([], list(place.stamp[:2])):
+    if place.stamp and stamp_of(place.path)[:2] not in ([], list(place.stamp[:2])):
         raise UserError(f"{place.path} was changed during the run", "Run the command again.")
     return Path(place.path)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from mmcamo.model.spec import ModelSpec
 from mmcamo.support.errors import UserError, WriteError
 from mmcamo.survey import events, exports, tables
 from mmcamo.survey.edits import Changes, Sheet, keep_edits, read_edits, write_sheet
@@ -42,19 +42,18 @@ def _keeper(sheet: Sheet, store: Store) -> Callable[[str, Changes], None]:
 
 
 def publish(
-    entries: list[Entry], visits: list[events.Event], folder: SurveyFolder, store: Store, **info: Any
+    entries: list[Entry], visits: list[events.Event], folder: SurveyFolder, store: Store, spec: ModelSpec
 ) -> list[UserError]:
-    """Returns the files that could not be replaced. The others are still written, and the next run tries again.
-
-    `info` is the model's `classes`, its `task`, and the `settings`.
-    """
-    classes, settings = info.pop("classes"), info["settings"]
+    """Returns the files that could not be replaced. The others are still written, and the next run tries again."""
+    settings = store.settings["model"]
     left_out = () if any(entry.source.video for entry in entries) else tables.CLIP_COLUMNS
     writers: dict[str, Callable[[Path], None]] = {
         RESULTS.name: lambda path: write_sheet(path, RESULTS, tables.result_rows(entries, store), store, left_out),
         EVENTS.name: lambda path: write_sheet(path, EVENTS, tables.event_rows(visits), store),
         OBJECTS.name: lambda path: write_sheet(path, OBJECTS, tables.object_rows(entries, store), store),
-        "results.json": lambda path: exports.write_results(path, entries, store, classes, **info),
+        "results.json": lambda path: exports.write_results(
+            path, entries, store, spec.classes, task=spec.task.name, settings=settings
+        ),
         "megadetector.json": lambda path: exports.write_megadetector(
             path, entries, store, settings["--threshold"], f"#{settings['model'][:8]}"
         ),

@@ -18,7 +18,7 @@ from mmcamo.survey.clips import predict_clip
 from mmcamo.survey.entries import Entry, load_entries, settle
 from mmcamo.survey.folder import FOLDERS, TABLES, SurveyFolder
 from mmcamo.survey.inputs import Input, find_inputs
-from mmcamo.survey.labels import LabelFolder, LabelTally
+from mmcamo.survey.labels import UNFINISHED, LabelFolder, LabelTally
 from mmcamo.survey.marks import match_marks, read_marks, store_marks
 from mmcamo.survey.migrations import import_old_results
 from mmcamo.survey.migrations.old_files import OldFileFinder
@@ -287,9 +287,7 @@ class Survey:
             outline_boxes(entries, store, folder, self.predictor)
         settle(entries, store)
         store.commit()
-        spec = self.predictor.spec
-        model = {"classes": spec.classes, "task": spec.task.name, "settings": self._settings()}
-        tally.failures += publish(entries, visits, folder, store, **model)
+        tally.failures += publish(entries, visits, folder, store, self.predictor.spec)
 
         for entry in entries:
             if entry.is_read:
@@ -304,7 +302,8 @@ class Survey:
         if self.polygons:
             return LabelFolder(self.folder, self.store, self.predictor, self.polygons)
         form, root = self.store.settings.get("polygons"), self.folder.out / "labels"
-        if form and root.is_dir() and not (form == "coco" and self.folder.is_theirs(root / "annotations.json")):
+        has_labels = form and (root.is_dir() or root.with_name(UNFINISHED).is_dir())
+        if has_labels and not (form == "coco" and self.folder.is_theirs(root / "annotations.json")):
             return LabelFolder(self.folder, self.store, self.predictor, form)
         return None
 

@@ -228,9 +228,8 @@ class Store:
     def put(self, kind: Kind, key: str, value: Any) -> None:
         self.database.execute("REPLACE INTO facts VALUES (?, ?, ?)", (kind, key, json.dumps(value)))
 
-    def forget(self, kind: Kind, key: str | None = None) -> None:
-        """One fact, or all of the kind."""
-        self.database.execute("DELETE FROM facts WHERE kind = ? AND key = coalesce(?, key)", (kind, key))
+    def forget(self, kind: Kind, key: str) -> None:
+        self.database.execute("DELETE FROM facts WHERE kind = ? AND key = ?", (kind, key))
 
     # The rows that were written, against which an edited table is compared
 

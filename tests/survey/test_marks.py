@@ -113,3 +113,16 @@ def test_labels_hold_no_position(predict):
     with Image.open(OUT / "labels/a.jpg") as copy:
         assert not copy.getexif() and copy.tobytes() == Image.open(original).tobytes()
     assert b"secret" not in (OUT / "labels/a.jpg").read_bytes()
+
+
+def test_a_box_brings_a_waiting_photo_into_the_labels(predict, surveyed):
+    assert predict("--marks", write_marks(OUT, {"missed": {"mark": "yes"}}), "--polygons", "labelme") == 0
+    assert predict("--marks", write_marks(OUT, {"missed": {"boxes": "x6 y14 w24 h14"}})) == 0
+    assert labelled() == {"missed": ["object"]} and not list((OUT / "to-outline").iterdir())
+
+
+def test_marks_of_other_photos_are_refused_but_the_card_is_predicted(predict, surveyed):
+    save(Path("june/alarm.png"), scene(30))
+    marks = write_marks(OUT, {"alarm": {"file": "alarm.png", "mark": "no"}})
+    assert predict("june", "--marks", marks, "--polygons", "labelme", out="other") == 1
+    assert column(Path("other"), "objects", "mark") == [("1", "")] and not Path("other/labels").exists()

@@ -269,3 +269,29 @@ def test_blanks_sort_below_finds_by_how_near_they_came(predict):
         ("0", "0.0"),
     ]
     assert np.asarray(Image.open(OUT / "maps/e.png"))[5, 5] == 255
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_tagging_keeps_the_id_and_turning_predicts_again(predict, suffix):
+    path, tags = Path(f"card/a.{suffix}"), Image.Exif()
+    save(path, scene())
+    predict("card")
+    ids = column(OUT, "id")
+    tags[ExifTags.Base.Artist] = "Kim"
+    path.unlink()
+    path = save(path.with_stem("tagged"), scene(), exif=tags)
+    assert (predict("card"), RedFinder.seen, column(OUT, "id")) == (0, 0, ids)
+    tags[ExifTags.Base.Orientation] = 6
+    save(path, scene(), exif=tags)
+    assert (predict("card"), column(OUT, "id", "width")) == (0, [(ids[0], "48")])
+
+
+def test_a_survey_goes_on_with_its_version_and_its_looks(predict, monkeypatch, capsys):
+    card("card", (10,))
+    predict("card", "--looks", 3, model="camo-base-v1")
+    versions = {("camo-base-v1", "camo-base"): "camo-base-v1"}
+    monkeypatch.setattr("mmcamo.inference.versions.version_behind", lambda *asked: versions.get(asked[:2]))
+    card("card", (10, 20))
+    assert (predict("card", model="camo-base"), RedFinder.seen) == (0, 1)
+    assert "A newer camo-base exists" in capsys.readouterr().out
+    assert predict("card", "--looks", 2, model="camo-base") == predict("card", model="camo-small") == 1
