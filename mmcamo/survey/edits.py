@@ -50,7 +50,8 @@ def read_edits(path: Path, sheet: Sheet, store: Store) -> Edits:
 
 def compare(columns: list[str], rows: Iterable[tuple[str, Row]], sheet: Sheet, store: Store, path: Path) -> Edits:
     """`rows` come with their keys."""
-    edits, chosen = Edits(columns, {}, []), {}
+    edits = Edits(columns, {}, [])
+    chosen: dict[str, Row] = {}  # the rows that have changes
     for key, row in rows:
         revision = row.pop(REVISION, "").strip()
         revisions = store.revisions(sheet.name, key.encode(errors="replace").decode()) if revision != _ADDED else {}
@@ -98,7 +99,8 @@ def keep_edits(edits: Edits, sheet: Sheet, store: Store, keep_cells: Callable[[s
         if changes:
             keep_cells(key, changes)
     store.put("added rows", sheet.name, edits.added)
-    used = {column for row in (*edits.added, *edits.cells.values()) for column, cell in row.items() if cell}
+    used = {column for row in edits.added for column, cell in row.items() if cell}
+    used.update(column for changes in edits.cells.values() for column, cell in changes.items() if cell)
     columns = [each for each in edits.columns if each in used or not each.startswith("column ")]
     store.set(**{f"columns of {sheet.name}": columns})
 

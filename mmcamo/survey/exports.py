@@ -71,7 +71,7 @@ def write_clip_results(path: Path, clip: Source, store: Store, classes: list[str
 
 
 def _image(source: Source, position: int, cells: Item) -> Item:
-    known = {key: cells[key] for key in ("width", "height", "frame") if key in cells}
+    known: Item = {key: cells[key] for key in ("width", "height", "frame") if key in cells}
     return {"file_name": source.file, **known, "output": source.output(position)}
 
 

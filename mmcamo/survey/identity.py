@@ -39,7 +39,8 @@ def identify(path: str, file: str, video: bool) -> Identity:
             place = place._replace(digest=digest(Path(path)))
     if not place.digest:  # with no stamp, so that the next run looks at it again
         return Identity(Place(path, file), video, _digest_of([b"nothing at", os.fsencode(path)]), {})
-    content, columns = place.digest, {}
+    content = place.digest
+    columns: dict[str, Any] = {}
     # Decoders' errors for damaged files are of many kinds. Predicting reports them, and here the bytes will do.
     with suppress(Exception):
         if video:

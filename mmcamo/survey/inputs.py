@@ -43,10 +43,10 @@ def find_inputs(given: Sequence[Path], folder: SurveyFolder) -> tuple[list[Input
                 others.append(named / path.relative_to(root) if named.is_dir() else named)
 
     ours = {out / name for name in FOLDERS}
-    for parent, path in {path.rpartition(os.sep)[0] + os.sep: path for path in inputs}.items():
+    for parent, example in {each.rpartition(os.sep)[0] + os.sep: each for each in inputs}.items():
         real = Path(parent).resolve()
         if not ours.isdisjoint([real, *real.parents]):
-            raise UserError(f"the input {path} lies where the outputs go", "Choose another folder for --out.")
+            raise UserError(f"the input {example} lies where the outputs go", "Choose another folder for --out.")
     if len({each.file.casefold() for each in inputs.values()}) == len(inputs):
         return list(inputs.values()), others
     prefixes = root_names({root_of(each.path, each.file) for each in inputs.values()})

@@ -103,7 +103,7 @@ class LabelFolder:
         copy = copy_photo(photo, original, root / (name if form == "labelme" else f"images/{name}"), self.outputs)
         objects = list(self._objects(entry, shows["outlines"], photo.shape[:2]))
         files = [path.relative_to(self.folder.out).as_posix() for path in (copy, label) if path]
-        note = {"shows": shows, "files": files}
+        note: dict[str, Any] = {"shows": shows, "files": files}
         if label is None:
             size = {"width": photo.shape[1], "height": photo.shape[0]}
             note["image"] = {"file_name": files[0].removeprefix("labels/images/"), **size, "seq_id": entry.event}

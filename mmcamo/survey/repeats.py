@@ -86,7 +86,7 @@ class _Judge:
     def things(self, entries: list[Entry]) -> list[list[Sighting]]:
         """The finds of one camera, grouped by what they show."""
         things: dict[str, list[Sighting]] = defaultdict(list)
-        new = []
+        new: list[Sighting] = []
         for entry in entries:
             for number in range(1, len(entry.finds) + 1):
                 sighting = Sighting(entry, number)

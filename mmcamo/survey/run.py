@@ -301,7 +301,7 @@ class Survey:
         """Once a survey has labels, every run keeps them up to date."""
         if self.polygons:
             return LabelFolder(self.folder, self.store, self.predictor, self.polygons)
-        form, root = self.store.settings.get("polygons"), self.folder.out / "labels"
+        form, root = self.store.settings.get("polygons", ""), self.folder.out / "labels"
         has_labels = form and (root.is_dir() or root.with_name(UNFINISHED).is_dir())
         if has_labels and not (form == "coco" and self.folder.is_theirs(root / "annotations.json")):
             return LabelFolder(self.folder, self.store, self.predictor, form)
