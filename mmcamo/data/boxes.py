@@ -86,7 +86,7 @@ def _name(photo: BoxedPhoto, images: ImageSet, sets: Sequence[ImageSet]) -> str:
 
 def _from_masks(images: ImageSet, options: DatasetOptions) -> list[BoxedPhoto]:
     """A box around each instance, or around each connected part of a plain mask."""
-    opened = inspect_set(images, options, instances=True, decode_photos=False)
+    opened = inspect_set(images, options, instances=True, decode=None)
     for problem in opened.problems:
         raise problem
     photos = []

@@ -1,8 +1,9 @@
 """All that can be said about a dataset before training: what `mmcamo check` does."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,16 @@ def check(
     root: Path, options: DatasetOptions, instances: bool, read_marks: MarksReader
 ) -> tuple[dict[str, Any], Selection]:
     """The findings as plain data, and the sets that training would use."""
-    selection = select_for_training(root, options, instances, read_marks)
+    # Hashing decodes a photo, which also shows whether it is damaged, so each is decoded once.
+    hash_of = cache(perceptual_hash)
+    selection = select_for_training(root, options, instances, read_marks, hash_of)
     sets, notes = [], list(selection.notes)
     hashes: dict[bool, list[tuple[Sample, np.ndarray]]] = {True: [], False: []}
     for use in ("train", "val", "test"):
         for images in getattr(selection, use):
             looks = list(
                 track(
-                    in_threads(partial(_look, not images.unclear), images.samples),
+                    in_threads(partial(_look, hash_of, not images.unclear), images.samples),
                     f"Measuring {images.name}",
                     len(images.samples),
                 )
@@ -69,11 +72,11 @@ def _taken_apart(first: Sample, second: Sample) -> bool:
     return times[0] is not None and times[1] is not None and abs(times[0] - times[1]) > LONGEST_PAUSE
 
 
-def _look(measure: bool, sample: Sample) -> tuple[np.ndarray | None, float | None]:
+def _look(hash_of: Callable[..., np.ndarray], measure: bool, sample: Sample) -> tuple[np.ndarray | None, float | None]:
     """A photo's hash and its object's share of it. What cannot be read is among the problems already."""
     signature = share = None
     with suppress(UserError):
-        signature = perceptual_hash(sample.image, sample.value_range) if sample.image else None
+        signature = hash_of(sample.image, sample.value_range) if sample.image else None
         if measure:
             labels = read_labels(sample)
             share = np.count_nonzero(labels == 1) / labels.size

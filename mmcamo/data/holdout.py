@@ -9,7 +9,6 @@ from itertools import pairwise
 
 from mmcamo.data.sequences import LONGEST_PAUSE, clip_of, time_of
 from mmcamo.data.sets import ImageSet, Sample
-from mmcamo.support.parallel import in_threads
 
 _TENTH = 26  # of the 256 values of a byte
 _ENOUGH_PHOTOS = 20  # a set of this size always gives some, if it has two groups
@@ -47,7 +46,7 @@ def _sharing(keys: Iterable[Hashable]) -> Iterator[tuple[int, int]]:
 
 def _taken_together(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:
     """Pairs of positions of photos that one camera, meaning one folder, took in one burst."""
-    times = in_threads(time_of, samples)
+    times = map(time_of, samples)
     timed = sorted((samples[at].name.rpartition("/")[0], time, at) for at, time in enumerate(times) if time)
     for (folder, time, first), (next_folder, next_time, second) in pairwise(timed):
         if folder == next_folder and next_time - time <= LONGEST_PAUSE:

@@ -1,5 +1,6 @@
 """Open every file of a set, to settle how it is read and to find what would stop a run half-way or mislead it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -28,11 +29,23 @@ class _Opened(NamedTuple):
     errors: list[UserError]
 
 
-def inspect_set(images: ImageSet, options: DatasetOptions, instances: bool, decode_photos: bool = True) -> ImageSet:
-    """The set with its forms, its problems and, if `instances` are wanted, the kind that its masks turn out to be."""
+Decoder = Callable[[Path, ValueRange | None], object]  # raises UserError for a damaged photo
+
+
+def decode_smallest(path: Path, value_range: ValueRange | None) -> object:
+    return read_image(path, (1, 1), value_range)
+
+
+def inspect_set(
+    images: ImageSet, options: DatasetOptions, instances: bool, decode: Decoder | None = decode_smallest
+) -> ImageSet:
+    """The set with its forms, its problems and, if `instances` are wanted, the kind that its masks turn out to be.
+
+    Without `decode`, only the photos' headers are read.
+    """
     options = options.over(images.options)
     samples = [replace(each, value_range=options.range) if options.range else each for each in images.samples]
-    opened = list(track(in_threads(partial(_open, decode_photos), samples), f"Checking {images.name}", len(samples)))
+    opened = list(track(in_threads(partial(_open, decode), samples), f"Checking {images.name}", len(samples)))
     problems, notes = list(images.problems), list(images.notes)
     if errors := [error for each in opened for error in each.errors]:
         problems.append(summed_up(errors))
@@ -65,11 +78,11 @@ def inspect_set(images: ImageSet, options: DatasetOptions, instances: bool, deco
     return replace(images, problems=tuple(problems), notes=tuple(notes))
 
 
-def _open(decode_photo: bool, sample: Sample) -> _Opened:
+def _open(decode: Decoder | None, sample: Sample) -> _Opened:
     photo, mask, errors = None, None, []
     try:
         if sample.image:
-            photo = _open_photo(decode_photo, sample.value_range, *file_version(sample.image))
+            photo = _open_photo(decode, sample.value_range, *file_version(sample.image))
         if sample.outlines:
             _check_outlines(sample, photo)
     except UserError as error:
@@ -83,9 +96,9 @@ def _open(decode_photo: bool, sample: Sample) -> _Opened:
 
 # Cached, because a run builds several datasets from the same files.
 @lru_cache(maxsize=1 << 17)
-def _open_photo(decode: bool, value_range: ValueRange | None, path: Path, *version: int) -> Header:
+def _open_photo(decode: Decoder | None, value_range: ValueRange | None, path: Path, *version: int) -> Header:
     if decode:
-        read_image(path, (1, 1), value_range)
+        decode(path, value_range)
     return read_header(path)
 
 

@@ -12,7 +12,7 @@ from mmcamo.data.discovery.manifest import NOT_CHOSEN, NOT_NEEDED, Manifest, Pur
 from mmcamo.data.discovery.naming import with_distinct_names
 from mmcamo.data.fingerprints import file_hash
 from mmcamo.data.holdout import default_hold_out, groups_of, share_held_out, without
-from mmcamo.data.inspection import inspect_set
+from mmcamo.data.inspection import Decoder, decode_smallest, inspect_set
 from mmcamo.data.labels import count_instances, read_labels
 from mmcamo.data.negatives import MarksReader, negative_set
 from mmcamo.data.options import DatasetOptions, ValueRange
@@ -36,6 +36,7 @@ class Selection:
     problems: list[UserError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     plain: list[ImageSet] = field(default_factory=list)  # passed over, since their masks tell no instances apart
+    decode: Decoder = decode_smallest  # how each photo is tried
 
     @property
     def sets(self) -> list[ImageSet]:
@@ -79,10 +80,14 @@ def shared_range(sets: Sequence[ImageSet]) -> ValueRange | None:
 
 
 def select_for_training(
-    root: Path, options: DatasetOptions, instances: bool, read_marks: MarksReader | None = None
+    root: Path,
+    options: DatasetOptions,
+    instances: bool,
+    read_marks: MarksReader | None = None,
+    decode: Decoder = decode_smallest,
 ) -> Selection:
     """Test sets are checked too, so that a long run does not end in a surprise. --negatives needs `read_marks`."""
-    selection = _start(root, options, "examples")
+    selection = replace(_start(root, options, "examples"), decode=decode)
     selection.train = _usable(selection, {"train"} if selection.is_split else {None}, options, instances, joined=True)
     if selection.is_split:
         selection.val = _usable(selection, {"val"}, options, instances, joined=True)
@@ -158,7 +163,7 @@ def select_truth(root: Path, options: DatasetOptions, instances: bool) -> Select
 
 def open_truth(images: ImageSet, options: DatasetOptions, instances: bool) -> ImageSet:
     """The set, ready for its labels to be read. Of its photos, only the headers are opened."""
-    opened = inspect_set(replace(images, split="test"), options, instances, decode_photos=False)
+    opened = inspect_set(replace(images, split="test"), options, instances, decode=None)
     for problem in opened.problems:
         raise problem
     return replace(opened, split=images.split)
@@ -221,7 +226,7 @@ def _usable(
             shared += len(known)
             images = without(images, (each for each, key in zip(images.samples, keys, strict=True) if key in holders))
         if inspect:
-            images = inspect_set(images, options, instances)
+            images = inspect_set(images, options, instances, selection.decode)
             if instances and images.kind == "masks" and not images.problems:
                 selection.plain.append(images)
                 selection.notes.append(f"{images.source} is not used: plain masks do not tell instances apart")
