@@ -125,8 +125,11 @@ def test_stock_attention_gives_the_kernel_no_bfloat16(monkeypatch):
     monkeypatch.setattr(stock, "ext_module", PretendKernel)
     monkeypatch.setattr(stock, "MultiScaleDeformableAttnFunction", stock.MultiScaleDeformableAttnFunction)
     cuda_kernel.let_stock_attention_run_on_any_gpu()
+    tokens, inputs["level_start_index"] = tokens.as_subclass(OnPretendGPU), torch.tensor([0])
+    layer(tokens, **inputs).sum().backward()
+    assert layer.value_proj.bias.grad.tolist() == [12] * 16  # the pretend kernel's gradient, so it is reached
+
     with torch.autocast("cpu", torch.bfloat16):
-        attended = layer(tokens.as_subclass(OnPretendGPU), level_start_index=torch.tensor([0]), **inputs)
+        attended = layer(tokens, **inputs)
     torch.testing.assert_close(attended.as_subclass(torch.Tensor), expected, atol=0.05, rtol=0)
     attended.sum().backward()
-    assert layer.value_proj.bias.grad.tolist() == [12] * 16  # the pretend kernel's gradient, from 12 tokens
