@@ -47,5 +47,5 @@ __all__ = [
 ]
 
 allow_mmcamo_bases()
-accept_load_photo(DetInferencer)
+accept_load_photo(DetInferencer, "DetLocalVisualizer")
 let_stock_attention_run_on_any_gpu()

@@ -50,4 +50,4 @@ __all__ = [
 ]
 
 allow_mmcamo_bases()
-accept_load_photo(MMSegInferencer)
+accept_load_photo(MMSegInferencer, "CamoVisualizer")

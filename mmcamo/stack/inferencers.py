@@ -14,13 +14,14 @@ from mmengine.dataset import Compose
 from mmcamo.stack.config_tree import nodes_of_type, unscoped_type
 
 
-def accept_load_photo(inferencer_class: Any) -> None:
-    """Any other pipeline is built as before."""
+def accept_load_photo(inferencer_class: Any, visualizer_type: str) -> None:
+    """Any other pipeline is built as before. The inferencers also fail without a visualizer, so one is supplied."""
     stock_method = inferencer_class._init_pipeline
 
     def init_pipeline(inferencer: Any, config: Config) -> Callable[[Any], Any]:
         steps = config.test_dataloader.dataset.get("pipeline", [])
         if nodes_of_type(steps[:1], "LoadPhoto"):
+            config.visualizer = config.get("visualizer") or {"type": visualizer_type}
             return _PhotoPipeline(steps)
         return stock_method(inferencer, config)
 

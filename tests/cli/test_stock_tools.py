@@ -74,6 +74,15 @@ def test_mmdets_functions_and_inferencer_agree_with_predict(dcnet, photos, tmp_p
     assert {path.name for path in (tmp_path / "out").glob("*/*")} == {"plain.png", "plain.json"}
 
 
+@pytest.mark.parametrize(("model", "inferencer"), [("dpsnet", MMSegInferencer), ("dcnet", DetInferencer)])
+def test_a_config_without_a_visualizer(request, photos, tmp_path, model, inferencer):
+    weights = request.getfixturevalue(model)
+    config = Config.fromfile(weights.parent / "config.py")
+    config.pop("visualizer")
+    inferencer(config, str(weights), device="cpu")(photos[0], out_dir=str(tmp_path))
+    assert Image.open(tmp_path / "vis/plain.png").size == (80, 96)
+
+
 def test_the_inferencers_still_build_a_stock_pipeline_themselves(dpsnet, photos):
     config = Config.fromfile(dpsnet.parent / "config.py")
     config.test_dataloader.dataset.pipeline[0] = {"type": "LoadImageFromFile"}
