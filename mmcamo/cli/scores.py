@@ -98,9 +98,10 @@ def evaluate(arguments: argparse.Namespace) -> None:
     summary_table(figures, measures=measures).show(console)
     if is_comparison:
         field_table.show(console)
-    for each in interval_tables(results, arguments.seed, measures) if arguments.intervals else ():
-        if each.rows:
-            each.show(console)
+    if arguments.intervals:
+        for each in interval_tables(results, arguments.seed, measures):
+            if each.rows:
+                each.show(console)
     for note in dict.fromkeys([*evaluation.notes, *field_table.notes, *comparison.notes]):
         say(note, "Note")
 

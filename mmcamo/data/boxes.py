@@ -12,7 +12,7 @@ from mmcamo.data.formats.coco import NO_BOX, CocoShape
 from mmcamo.data.formats.megadetector import USUAL_THRESHOLD
 from mmcamo.data.formats.outlines import Annotation, Extent, Size
 from mmcamo.data.images.photos import Header, read_header
-from mmcamo.data.inspection import inspect_set
+from mmcamo.data.inspection import MOST_OVERREACH, inspect_set
 from mmcamo.data.labels import read_instances
 from mmcamo.data.options import DatasetOptions, ValueRange
 from mmcamo.data.selection import unused_notes
@@ -20,7 +20,6 @@ from mmcamo.data.sets import ImageSet, Sample, class_key
 from mmcamo.support.errors import UserError, counted, first_few
 
 _NOT_ANIMALS = {"person", "human", "vehicle", "car"}  # what else sets off a camera trap
-_MOST_OVERREACH = 0.2
 
 
 class Box(NamedTuple):
@@ -45,8 +44,8 @@ def read_boxes(data: Path, options: DatasetOptions) -> tuple[list[BoxedPhoto], l
     manifest = read_manifest(data, options, "boxes")
     # Masks give boxes only where nothing else does.
     sets = [each for each in manifest.sets if each.names_classes] or list(manifest.sets)
-    for problem in (*manifest.problems, *(problem for each in sets for problem in each.problems)):
-        raise problem
+    if problems := [*manifest.problems, *(problem for each in sets for problem in each.problems)]:
+        raise problems[0]
     _refuse_two_sources(sets)
     photos, notes = [], list(manifest.notes)
     for images in sets:
@@ -87,8 +86,8 @@ def _name(photo: BoxedPhoto, images: ImageSet, sets: Sequence[ImageSet]) -> str:
 def _from_masks(images: ImageSet, options: DatasetOptions) -> list[BoxedPhoto]:
     """A box around each instance, or around each connected part of a plain mask."""
     opened = inspect_set(images, options, instances=True, decode=None)
-    for problem in opened.problems:
-        raise problem
+    if opened.problems:
+        raise opened.problems[0]
     photos = []
     for sample in opened.samples:
         assert sample.image is not None
@@ -175,7 +174,7 @@ def _upright(annotations: Sequence[Annotation], sample: Sample, options: Dataset
     for each in annotations:
         left, top, right, bottom = shares = _shares(each, frame.stored_shape)
         is_empty = min(right, 1) <= max(left, 0) or min(bottom, 1) <= max(top, 0)
-        if is_empty or min(shares) < -_MOST_OVERREACH or max(shares) > 1 + _MOST_OVERREACH:
+        if is_empty or min(shares) < -MOST_OVERREACH or max(shares) > 1 + MOST_OVERREACH:
             problem = f"a box of {sample.image} in {source} is empty or lies far outside the photo"
             raise UserError(problem, "Mend the file, or export the boxes again.")
         inside = max(left, 0), max(top, 0), min(right, 1), min(bottom, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +14,11 @@ from mmcamo.support.errors import UserError
 from mmcamo.support.parallel import in_threads
 
 
-class Negative(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def photo(self) -> Path: ...
-
-    @property
-    def copies(self) -> tuple[Path, ...]:
-        """Every file that shows the photo."""
-
-    @property
-    def table(self) -> Path: ...
+class Negative(NamedTuple):
+    name: str
+    photo: Path  # the original if it is at hand, and else the survey's copy
+    copies: tuple[Path, ...]  # every file that shows it
+    table: Path
 
 
 # From the tables that --negatives names to their photos, and notes. The survey package has the one there is.

@@ -38,9 +38,9 @@ def _blob(random: np.random.Generator, size: int) -> np.ndarray:
     return cv2.fillPoly(np.zeros((size, size), np.uint8), [outline.round().astype(np.int32)], 1).view(bool)
 
 
-def write_scenes(root: Path, train: int, test: int, size: int = 128, seed: int = 0) -> None:
+def write_scenes(root: Path, train: int, test: int, size: int) -> None:
     """Write a dataset with plain masks and instance masks."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     for folder, count in ((root / "train" / "generated", train), (root / "test" / "generated", test)):
         for index in range(count):
             photo, ids = generate_scene(random, size)

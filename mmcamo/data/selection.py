@@ -124,7 +124,7 @@ def select_for_testing(
         return _finish(selection)
 
     for each in sets:
-        seen = _seen(each, trained_on or ())
+        seen = trained_on_among(each, trained_on)
         if selection.is_split:
             selection.test.append(each)
             if seen:
@@ -164,8 +164,8 @@ def select_truth(root: Path, options: DatasetOptions, instances: bool) -> Select
 def open_truth(images: ImageSet, options: DatasetOptions, instances: bool) -> ImageSet:
     """The set, ready for its labels to be read. Of its photos, only the headers are opened."""
     opened = inspect_set(replace(images, split="test"), options, instances, decode=None)
-    for problem in opened.problems:
-        raise problem
+    if opened.problems:
+        raise opened.problems[0]
     return replace(opened, split=images.split)
 
 
@@ -289,11 +289,12 @@ def _hold_out(selection: Selection) -> None:
         selection.notes.append(f"{names} {verb} no split: {note}" if share is None else note)
 
 
-def _seen(images: ImageSet, trained_on: Collection[str]) -> set[str]:
+def trained_on_among(images: ImageSet, trained_on: Collection[str] | None) -> set[str]:
     """The names of the photos that a model was trained on."""
-    known = set(trained_on)
-    hashes = in_threads(photo_hashes, images.samples if known else ())
-    return {sample.name for sample, each in zip(images.samples, hashes, strict=False) if not known.isdisjoint(each)}
+    if not trained_on:
+        return set()
+    known, hashes = set(trained_on), in_threads(photo_hashes, images.samples)
+    return {sample.name for sample, each in zip(images.samples, hashes, strict=True) if not known.isdisjoint(each)}
 
 
 def _check_for_objects(selection: Selection, instances: bool) -> None:

@@ -9,13 +9,11 @@ from mmengine import Config
 from mmengine.dist import barrier, is_main_process
 from mmengine.registry import METRICS
 
-from mmcamo.engine.planning.configs import registered_class
+from mmcamo.engine.planning.configs import Node, registered_class
 from mmcamo.stack.config_tree import nodes
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import Outputs
 from mmcamo.tasks import Task
-
-Node = dict[str, Any]
 
 
 def our_metrics(evaluator: Any, task: Task) -> list[Node]:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mmengine.registry import DATASETS
 
 from mmcamo.data.fingerprints import file_hash, pixel_hash
-from mmcamo.engine.planning.configs import build_part
+from mmcamo.engine.planning.configs import Node, build_part
 from mmcamo.engine.planning.data import RunData, fingerprints, inner_datasets, our_datasets
 from mmcamo.model.file import SavedModel
 from mmcamo.model.spec import ModelSpec
@@ -16,7 +15,6 @@ from mmcamo.support.errors import UserError
 from mmcamo.support.parallel import in_threads
 from mmcamo.tasks import Task
 
-Node = dict[str, Any]
 UNKNOWN_KEY = "also trained on"  # in a spec's `training`
 
 

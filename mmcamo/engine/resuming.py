@@ -8,8 +8,9 @@ from typing import Any
 from mmengine import Config
 
 from mmcamo.data.options import DatasetOptions
+from mmcamo.data.selection import samples_of
 from mmcamo.data.sets import photo_hashes
-from mmcamo.engine.planning.data import RunData, samples_of
+from mmcamo.engine.planning.data import RunData
 from mmcamo.engine.planning.options import Options
 from mmcamo.model.file import SavedModel, model_in, read_checkpoint
 from mmcamo.model.migrations import keep_first_res2net

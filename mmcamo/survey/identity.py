@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from PIL import ImageSequence
 from PIL.ExifTags import Base
 
+from mmcamo.data.images.files import open_picture
 from mmcamo.data.images.jpeg_tags import without_tags
-from mmcamo.data.images.photos import open_picture
 from mmcamo.data.images.taken import read_tags
 from mmcamo.support.errors import UserError
 from mmcamo.support.files import digest

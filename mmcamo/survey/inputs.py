@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from mmcamo.data.images.media import media_kind
-from mmcamo.data.listing import list_files
+from mmcamo.data.listing import common_start, list_files
 from mmcamo.support.errors import UserError
 from mmcamo.support.outputs import RECORD, Records
 from mmcamo.survey.folder import FOLDERS, OLD_SOURCES, TABLES, SurveyFolder
@@ -79,7 +79,7 @@ def root_of(path: str, file: str) -> str:
 def root_names(roots: set[str]) -> dict[str, str]:
     """What to put before the names of each folder's files, to tell the folders apart. It is never a whole path."""
     parts = {root: Path(root).parts for root in roots}
-    shared = len([*takewhile(lambda names: len(set(names)) == 1, zip(*parts.values(), strict=False))])
+    shared = len(common_start(list(parts.values())))
     # Folders on two drives, or that share only the top of one, go by their own names.
     names = {root: each[shared:] if shared > 1 else each[1:][-1:] for root, each in parts.items()}
     return {root: "".join(f"{name}/" for name in each) for root, each in names.items()}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from mmcamo.data.negatives import Negative
 from mmcamo.support.errors import UserError, counted
 from mmcamo.support.files import digest
 from mmcamo.survey.entries import load_entries
@@ -12,13 +12,6 @@ from mmcamo.survey.identity import file_at_hand
 from mmcamo.survey.marks import Mark, PhotoFinder, read_marks
 from mmcamo.survey.migrations import is_survey, reading
 from mmcamo.survey.store import Source, Store
-
-
-class Negative(NamedTuple):
-    name: str
-    photo: Path  # the original if it is at hand, and else the survey's copy
-    copies: tuple[Path, ...]  # every file that shows it
-    table: Path
 
 
 def marked_no(tables: Sequence[Path]) -> tuple[list[Negative], list[str]]:

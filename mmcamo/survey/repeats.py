@@ -25,7 +25,7 @@ from mmcamo.survey.store import Store
 LEAST_EVENTS = 3
 LEAST_SPAN = timedelta(hours=12)  # longer than a day's roost
 LEAST_OVERLAP = 0.8  # IoU, of the boxes and of the masks
-LEAST_LIKENESS = 0.8  # correlation of the grey values, in the box and inside the outline
+LEAST_SIMILARITY = 0.8  # correlation of the grey values, in the box and inside the outline
 LEAST_TRACE = 0.6  # the same, where the model passed it over; bare ground under a flash reaches 0.5
 
 _SIDE = 32  # pixels, at which looks are compared
@@ -119,7 +119,7 @@ class _Judge:
                 self.known[key] = False  # also if a picture is missing
                 if look and there:
                     is_comparable = look.by_night == there.by_night
-                    self.known[key] = _likeness(look, there, mask) >= LEAST_TRACE if is_comparable else None
+                    self.known[key] = _similarity(look, there, mask) >= LEAST_TRACE if is_comparable else None
                 self.store.put("sightings", key, self.known[key])
             if self.known[key] is not None:
                 traces.append(self.known[key])
@@ -127,7 +127,7 @@ class _Judge:
 
     def _is_same(self, first: Sighting, other: Sighting) -> bool:
         (look, mask), other_look = self._first(first), self._look(other.entry, first.box)
-        if not look or not other_look or _likeness(look, other_look, mask) < LEAST_LIKENESS:
+        if not look or not other_look or _similarity(look, other_look, mask) < LEAST_SIMILARITY:
             return False
         other_mask = self._mask(other, first.box)
         return bool(np.sum(mask & other_mask) >= LEAST_OVERLAP * np.sum(mask | other_mask))
@@ -167,7 +167,7 @@ def _overlaps(boxes: np.ndarray, box: Sequence[int]) -> np.ndarray:
     return shared / (boxes[:, 2] * boxes[:, 3] + box[2] * box[3] - shared)
 
 
-def _likeness(first: Look, second: Look, mask: np.ndarray) -> float:
+def _similarity(first: Look, second: Look, mask: np.ndarray) -> float:
     """In the box, the outline decides. Inside the outline the pattern does, which tells two poses apart."""
     inside = cv2.erode(mask.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
     parts = [np.ones_like(mask), inside] if inside.sum() >= 16 else [np.ones_like(mask)]

@@ -109,9 +109,10 @@ def object_rows(entries: Sequence[Entry], store: Store) -> Rows:
 
 def keep_event(store: Store, events: dict[str, Event], id: str, changes: Changes) -> None:
     """`events` are by each id that they may have had."""
-    for key in events[id].keys if id in events else ():
-        if key != id and store.get("events.csv", key):  # the cell showed this too, so it is replaced too
-            _update(store, "events.csv", key, dict.fromkeys(changes))
+    if id in events:
+        for key in events[id].keys:
+            if key != id and store.get("events.csv", key):  # the cell showed this too, so it is replaced too
+                _update(store, "events.csv", key, dict.fromkeys(changes))
     _update(store, "events.csv", id, changes)
 
 

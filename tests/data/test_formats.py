@@ -14,10 +14,10 @@ from mmcamo.data import rle
 from mmcamo.data.boxes import read_boxes
 from mmcamo.data.images.photos import read_image
 from mmcamo.data.labels import count_instances, read_instances, read_labels
+from mmcamo.data.negatives import Negative
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.selection import select_for_training
 from mmcamo.data.sets import class_names
-from mmcamo.survey.negatives import Negative
 
 CORNERS = [[8, 8], [23, 8], [23, 31], [8, 31]]
 BOX = np.zeros((48, 64), bool)

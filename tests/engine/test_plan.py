@@ -12,9 +12,10 @@ from helpers import CONFIGS, blob, coco, own_config, photo, save, white, write
 
 from mmcamo import UserError
 from mmcamo.data.options import DatasetOptions
+from mmcamo.data.selection import samples_of
 from mmcamo.engine.photos_seen import UNKNOWN_KEY, notes_for_testing
 from mmcamo.engine.planning import configs
-from mmcamo.engine.planning.data import fingerprints, samples_of
+from mmcamo.engine.planning.data import fingerprints
 from mmcamo.engine.planning.optimisers import optimiser_settings, training_type
 from mmcamo.engine.planning.options import Options
 from mmcamo.engine.planning.plan import plan_training

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal
@@ -133,7 +132,8 @@ def _unreadable_labels(inventory: Inventory, sets: Sequence[ImageSet], boxes: bo
         is_named = words.role_of(path.stem) or words.splits_in(path.stem) or "coco" in path.stem.lower()
         if is_named or words.role_of(path.parent.name) == "masks" or boxes or not sets:
             problems.append(error)
-    for path, name in islice(inventory.unread.items(), 0 if sets else 1):
+    if inventory.unread and not sets:
+        path, name = next(iter(inventory.unread.items()))
         problems.append(UserError(f"{path} holds labels as {name}, which mmcamo cannot use here", EXPORTS[name]))
     return problems
 

@@ -42,7 +42,9 @@ def with_rival_files_named(sets: Sequence[ImageSet]) -> list[ImageSet]:
     owners: dict[tuple[object, object], tuple[int, Sample]] = {}
     problems: dict[int, UserError] = {}
     for index, each in enumerate(sets):
-        for sample in each.samples if each.kind == "COCO" else ():
+        if each.kind != "COCO":
+            continue
+        for sample in each.samples:
             photo = sample.image or (each.source.parent, sample.name)
             rival, other = owners.setdefault((each.split, photo), (index, sample))
             if rival != index and _drawn(other) != _drawn(sample):
@@ -67,8 +69,9 @@ def with_unified_classes(sets: Sequence[ImageSet], parents: Collection[str]) -> 
     no_class = set(map(class_key, parents)) - set(map(class_key, drawn))
     spellings: dict[str, str] = {}
     for each in sorted(sets, key=lambda each: each.split != "train"):
-        for name in each.categories if each.names_classes else ():
-            spellings.setdefault(class_key(name), name)
+        if each.names_classes:
+            for name in each.categories:
+                spellings.setdefault(class_key(name), name)
     # LabelMe gives no numbers, so all its sets share ours.
     in_labelme = {spellings[class_key(name)] for each in sets if each.kind == "LabelMe" for name in each.categories}
     numbers: dict[str, int | str] = {name: number for number, name in enumerate(sorted(in_labelme), 1)}

@@ -163,7 +163,7 @@ def meant_values(mask: MaskFile, values: np.ndarray) -> tuple[np.ndarray, list[i
     points = _as_points(mask, flat)
     # Soft edges have a few flat spots too, on the ridges of thin parts.
     least = max(6, 0.01 * counts[points.max(axis=1) > NOISE].sum())
-    solid = []
+    solid: list[int] = []
     while counts.sum() >= least and len(solid) < 16:
         near = np.abs(points - points[counts.argmax()]).max(axis=1) <= NOISE
         if counts[near].sum() >= least:

@@ -13,7 +13,6 @@ from mmcamo.support.files import file_version
 
 Storage = Literal["grey", "fractions", "palette", "colours", "alpha"]
 
-WHITE = 0xFFFFFF
 CLEAR = 0x1000000  # stands for "transparent" among colours
 NOISE = 32  # how far compression moves a grey level
 _MOST_REMEMBERED_PIXELS = 8 * (128 << 20)  # 128 MB at a bit for each, or about 1,500 of COD10K's masks

@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from mmcamo.data.images.photos import open_picture
+from mmcamo.data.images.files import open_picture
 
 # Reconyx cameras may write the time in their maker note alone: how the note starts, and the time's place and layout.
 _MAKER_NOTES = (

@@ -1,9 +1,7 @@
 """A run's losses and validation scores, and curves.png."""
 
-import io
 import math
 import time
-import warnings
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -18,6 +16,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmcamo.scoring.measures.names import LOWER_IS_BETTER
+from mmcamo.scoring.reports.curves import encode_figure
 from mmcamo.support.colours import LINE_COLOURS
 from mmcamo.support.console import printable
 from mmcamo.support.outputs import Outputs
@@ -103,10 +102,7 @@ def curves_png(history: History, steps: int) -> bytes:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-    with warnings.catch_warnings(), io.BytesIO() as file:
-        warnings.filterwarnings("ignore", "Glyph")  # a set's name may be in any script
-        figure.savefig(file, format="png")
-        return file.getvalue()
+    return encode_figure(figure, ".png", dpi=200)
 
 
 def _draw_losses(axes: Axes, losses: np.ndarray) -> None:

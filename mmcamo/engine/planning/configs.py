@@ -14,6 +14,7 @@ from mmcamo.support.files import configs_folder
 from mmcamo.tasks import task_for_scope
 from mmcamo.tasks.resize_steps import OUR_RESIZES
 
+Node = dict[str, Any]  # a part of a config
 SIZES = range(16, 8193)
 TRAINING_KEYS = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler")
 
@@ -59,7 +60,7 @@ def _import_custom_modules(custom_imports: dict[str, Any], folder: Path) -> None
                 raise
 
 
-def registered_class(node: dict[str, Any], scope: str, *registries: Registry) -> type | None:
+def registered_class(node: Node, scope: str, *registries: Registry) -> type | None:
     """The class that a node's `type` names in the first of these mmengine registries to know it."""
     name = node.get("type")
     if not isinstance(name, str):
@@ -72,7 +73,7 @@ def registered_class(node: dict[str, Any], scope: str, *registries: Registry) ->
     return None
 
 
-def build_part(node: dict[str, Any], scope: str, registry: Registry, **arguments: Any) -> Any:
+def build_part(node: Node, scope: str, registry: Registry, **arguments: Any) -> Any:
     """Build a node as a Runner would, before there is one."""
     with DefaultScope.overwrite_default_scope(scope):
         return registry.build(node, default_args=arguments)
@@ -105,6 +106,6 @@ def set_size(config: Config, size: int) -> None:
         config.input_size = size
 
 
-def _is_ours(node: dict[str, Any], scope: str) -> bool:
+def _is_ours(node: Node, scope: str) -> bool:
     part = registered_class(node, scope, TRANSFORMS, MODELS, DATASETS)
     return part is not None and any(base.__module__.startswith("mmcamo.") for base in part.__mro__)

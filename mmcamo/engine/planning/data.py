@@ -4,16 +4,21 @@ import copy
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from mmengine import Config
 from mmengine.registry import DATASETS
 
 from mmcamo.data.options import DatasetOptions, ValueRange
-from mmcamo.data.selection import Selection, select_for_testing, select_for_training, shared_range
-from mmcamo.data.selection import samples_of as samples_of
-from mmcamo.data.sets import ImageSet, image_hash, photo_hashes
-from mmcamo.engine.planning.configs import registered_class
+from mmcamo.data.selection import (
+    Selection,
+    samples_of,
+    select_for_testing,
+    select_for_training,
+    shared_range,
+    trained_on_among,
+)
+from mmcamo.data.sets import ImageSet, image_hash
+from mmcamo.engine.planning.configs import Node, registered_class
 from mmcamo.engine.planning.options import Options
 from mmcamo.loading import SetsDataset
 from mmcamo.support.errors import UserError, counted
@@ -21,7 +26,6 @@ from mmcamo.support.parallel import in_threads
 from mmcamo.survey.negatives import marked_no
 from mmcamo.tasks import Task
 
-Node = dict[str, Any]
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 _DEFAULT_ROOT = "data"
 
@@ -175,18 +179,13 @@ class _Finder:
             self.selections[folder] = select_for_training(source.root, source.options, self.instances, marked_no)
             self.notes += self.selections[folder].raise_on_problems().notes
         sets: list[ImageSet] = getattr(self.selections[folder], source.split)
-        if trained_on:
-            self._note_training_photos(sets, set(trained_on))
+        for image_set in sets:
+            if seen := trained_on_among(image_set, trained_on):
+                photos = counted(len(image_set.samples), "scored photo")
+                self.notes.append(f"the model is trained on {len(seen)} of the {photos} of {image_set.name}")
         return sets
 
     def tested_later(self, source: Source) -> list[ImageSet]:
         """The test sets that lie beside a training set, and were checked with it."""
         selection = self.selections.get(replace(source, split="train"))
         return selection.test if selection else []
-
-    def _note_training_photos(self, sets: list[ImageSet], trained_on: set[str]) -> None:
-        for image_set in sets:
-            seen = sum(not trained_on.isdisjoint(hashes) for hashes in in_threads(photo_hashes, image_set.samples))
-            if seen:
-                photos = counted(len(image_set.samples), "scored photo")
-                self.notes.append(f"the model is trained on {seen} of the {photos} of {image_set.name}")

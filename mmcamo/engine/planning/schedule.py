@@ -7,11 +7,10 @@ from typing import Any
 
 from mmengine import Config
 
+from mmcamo.engine.planning.configs import Node
 from mmcamo.engine.planning.options import Options
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.errors import UserError
-
-Node = dict[str, Any]
 
 # Scaled down with a very short run, validating and saving would take longer than training.
 _SHORTEST_INTERVAL = 50

@@ -1,15 +1,15 @@
 """A plan becomes a config."""
 
 import copy
-from typing import Any
 
 from mmengine import Config
 from mmengine.registry import HOOKS
 
+from mmcamo.data.selection import samples_of
 from mmcamo.engine.loop import StepLoop
 from mmcamo.engine.metric_outputs import save_pictures
-from mmcamo.engine.planning.configs import registered_class
-from mmcamo.engine.planning.data import LOADERS, our_datasets, samples_of
+from mmcamo.engine.planning.configs import Node, registered_class
+from mmcamo.engine.planning.data import LOADERS, our_datasets
 from mmcamo.engine.planning.optimisers import optimiser_settings
 from mmcamo.engine.planning.plan import TrainingPlan
 from mmcamo.engine.planning.watched_scores import best_settings
@@ -18,8 +18,6 @@ from mmcamo.stack.checkpoints import PlainCheckpointHook
 from mmcamo.stack.config_text import skip_formatting
 from mmcamo.stack.config_tree import unscoped_type
 from mmcamo.support.errors import UserError
-
-Node = dict[str, Any]
 
 
 def resolved_config(plan: TrainingPlan) -> Config:

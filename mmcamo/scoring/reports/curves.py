@@ -31,11 +31,11 @@ def check_figure_name(path: Path) -> None:
 
 
 def encode_figure(figure: Figure, suffix: str, dpi: int) -> bytes:
-    """Call it, and make the figure, under `PRINT_STYLE`."""
+    """For print, call it and make the figure under `PRINT_STYLE`."""
     form = suffix.lower().removeprefix(".")
     undated: dict[str, Any] = {"pdf": {"metadata": {"CreationDate": None}}, "svg": {"metadata": {"Date": None}}}
     with warnings.catch_warnings(), io.BytesIO() as file:
-        warnings.filterwarnings("ignore", "Glyph")  # a method's name may be in any script
+        warnings.filterwarnings("ignore", "Glyph")  # a method's or a set's name may be in any script
         figure.savefig(file, format=form, dpi=dpi, **undated.get(form, {}))
         return file.getvalue()
 

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from mmcamo.data.fingerprints import file_digest
 from mmcamo.data.formats.coco import as_id, read_json, stated_path
 from mmcamo.data.images.photos import plain_name
 from mmcamo.data.sets import ImageSet, Sample
 from mmcamo.scoring.saved.photo_names import PhotoNames
 from mmcamo.support.errors import UserError
-from mmcamo.support.files import digest, file_version
 
 Id = int | str
 REMEDY = "Each result needs an image_id and a category_id of the truth, a segmentation and a score."
@@ -101,7 +100,7 @@ def _match_photos(images: dict[Id, ListedImage], samples: list[Sample]) -> dict[
     for sample in samples:
         assert sample.image is not None
         if namesakes := by_name.get(_base_name(sample.image.name)):  # other photos need not be read
-            content = _photo_digest(*file_version(sample.image))
+            content = file_digest(sample.image)
             if content in namesakes:
                 matched[sample.name] = [namesakes[content]]
     return matched
@@ -111,15 +110,12 @@ def _base_name(file_name: str) -> str:
     return plain_name(PurePosixPath(file_name).stem).casefold()
 
 
-@lru_cache(maxsize=1 << 17)
-def _photo_digest(path: Path, *version: int) -> str:
-    return digest(path)
-
-
 def _match_paths(listed: dict[Id, ListedImage], images: ImageSet, samples: list[Sample]) -> dict[str, list[Id]]:
     """By name. Of several paths that end in a photo's name, the one in which the photo's own path ends counts."""
+    if not samples or not listed:
+        return {}
     photos = {sample.name: sample.image or Path() for sample in samples}
-    for shortened in (False, True) if samples and listed else ():
+    for shortened in (False, True):
         names, fits = PhotoNames([replace(images, samples=tuple(samples))], shortened), defaultdict(list)
         for image_id, image in listed.items():
             for path in map(PurePosixPath, (image.file_name, *image.copies)):

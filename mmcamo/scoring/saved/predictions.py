@@ -51,7 +51,9 @@ def place(
         if _above_set_name(root, each) is not None
         or not any((id(each.truth), above) in named for above in _beginnings(_parts(root, each.source)))
     ]
-    for source in fits if placed else ():
+    if not placed:
+        return []
+    for source in fits:
         used = {entry for each in placed if each.source is source for entry in _used(each)}
         if not any(each.source is source for each in placed):
             notes.append(f"{source.path} is not scored: no set of the truth has its name or its images")

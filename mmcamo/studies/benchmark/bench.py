@@ -18,7 +18,7 @@ from mmcamo.data.images.photos import read_image, write_picture
 from mmcamo.data.images.resizing import resize_labels, resize_photo
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.scenes import generate_scene
-from mmcamo.data.selection import select_for_training
+from mmcamo.data.selection import samples_of, select_for_training
 from mmcamo.data.sets import Sample
 from mmcamo.engine.planning import configs
 from mmcamo.engine.planning.optimisers import configure_optimiser
@@ -57,7 +57,7 @@ class Bench:
     @cached_property
     def samples(self) -> list[Sample]:
         selection = select_for_training(self.root, DatasetOptions(), instances=False).raise_on_problems()
-        return [sample for image_set in selection.train for sample in image_set.samples]
+        return samples_of(selection.train)
 
     @cached_property
     def photo(self) -> Path:
@@ -90,8 +90,7 @@ class Bench:
 
     def dataset(self, config: Config) -> Any:
         settings = {**config.train_dataloader.dataset, "data_root": str(self.root), "instances_from_parts": True}
-        with DefaultScope.overwrite_default_scope(config.default_scope):
-            return DATASETS.build(settings)
+        return configs.build_part(settings, config.default_scope, DATASETS)
 
     def batch(self, config: Config, images: int) -> dict[str, Any]:
         np.random.seed(0)

@@ -13,7 +13,8 @@ from PIL import ImageOps
 
 from mmcamo.data import rle
 from mmcamo.data.images.drawing import caption, paint
-from mmcamo.data.images.photos import encode_picture, open_picture, read_image
+from mmcamo.data.images.files import open_picture
+from mmcamo.data.images.photos import encode_picture, read_image
 from mmcamo.data.images.video import VideoReader
 from mmcamo.inference.result import Found, Result
 from mmcamo.support.colours import COLOURS

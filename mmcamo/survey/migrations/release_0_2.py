@@ -85,7 +85,7 @@ def import_what_was_written(store: Store) -> None:
         store.remember_rows("results.csv", ((id, f"old {n}", cells) for n, cells in enumerate(versions) if cells))
 
     notes = {json.loads(name): json.loads(entry) for name, entry in database.execute("SELECT * FROM outlines")}
-    for source, position, record in store.records() if notes else ():
+    for source, position, record in store.records():
         if note := notes.get(source.output(position)):
             _import_label(store, source.row_id(position), source.output(position), record, note)
     for table in ("settings", "sources", "records", "annotations", "outlines"):
