@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from mmcamo.data.images.drawing import thumbnail
 from mmcamo.data.images.photos import encode_picture
 from mmcamo.data.listing import list_files
 from mmcamo.support.errors import WriteError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 FOLDERS = ("masks", "maps", "overlays", "videos", "review")
 TABLES = ("results.csv", "events.csv", "objects.csv", "results.json", "megadetector.json", "review.html")
 OLD_SOURCES = ".sources.json"  # in place of a store, release 0.1.0 listed its inputs here
+_LONGEST_JPEG = 65_500  # pixels along a side; a panorama or a line scan may have more
 
 
 class SurveyFolder:
@@ -81,6 +83,8 @@ class SurveyFolder:
         return theirs
 
     def write_picture(self, path: Path, pixels: np.ndarray) -> None:
+        if path.suffix == ".jpg" and max(pixels.shape[:2]) > _LONGEST_JPEG:
+            pixels = thumbnail(pixels, _LONGEST_JPEG)
         if not self.is_theirs(path):
             self.outputs.write_bytes(path, encode_picture(pixels, path.suffix))
 

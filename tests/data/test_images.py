@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from mmcamo import UserError
-from mmcamo.data.images.photos import from_memory, read_header, read_image
+from mmcamo.data.images.photos import from_memory, read_header, read_image, write_picture
 from mmcamo.data.images.resizing import resize_labels, resize_photo
 
 RGB = photo()
@@ -164,3 +164,10 @@ def test_range_names_black_and_white(tmp_path):
     np.testing.assert_array_equal(read_image(path, value_range=(29000, 29510)), np.minimum(2 * GREY.astype(int), 255))
     with pytest.raises(UserError, match=r"a\.tif holds values from 29.*flat"):
         read_image(path, value_range=(0, 4095))
+
+
+@pytest.mark.parametrize("name", ["strip.jpg", "strip.webp"])
+def test_a_picture_too_long_for_its_format_leaves_no_empty_file(tmp_path, name):
+    with pytest.raises((UserError, cv2.error)):  # an older OpenCV raises by itself
+        write_picture(tmp_path / name, np.zeros((2, 66_000, 3), np.uint8))
+    assert not (tmp_path / name).exists()

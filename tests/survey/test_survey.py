@@ -234,6 +234,13 @@ def test_a_tiff_that_is_cut_short_says_so(predict, capsys):
     assert "page 3" in capsys.readouterr().err
 
 
+def test_a_strip_too_long_for_jpeg_gets_a_smaller_overlay(predict):
+    save(Path("card/strip.png"), np.pad(scene(), ((0, 0), (0, 66_000), (0, 0))))
+    assert predict("card", "--min-area", "1") == 0
+    sizes = [Image.open(OUT / name).size for name in ("masks/strip.png", "overlays/strip.jpg", "review/full/strip.jpg")]
+    assert sizes == [(66_064, 48), (65_500, 48), (65_500, 48)]
+
+
 def test_a_name_that_is_not_utf8(predict):
     try:
         save(Path(os.fsdecode(b"card/caf\xe9.png")), scene())

@@ -146,4 +146,8 @@ def write_picture(path: Path, pixels: np.ndarray) -> None:
 
 def encode_picture(pixels: np.ndarray, suffix: str) -> bytes:
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    return bytes(cv2.imencode(suffix, bgr, [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix == ".jpg" else [])[1])
+    is_encoded, content = cv2.imencode(suffix, bgr, [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix == ".jpg" else [])
+    if not is_encoded:
+        problem = f"cannot save a picture of {pixels.shape[1]}×{pixels.shape[0]} pixels as {suffix}"
+        raise UserError(problem, "Save it as .png, or scale the photo down.")
+    return bytes(content)
