@@ -88,7 +88,7 @@ class CamoInstanceMetric(BaseMetric):
 
 def _picture(image: ImageInstances) -> bytes:
     assert image.sample.image is not None
-    confident = [detection for detection in image.found if detection.score >= 0.5]
+    confident = [detection for detection in image.detections if detection.score >= 0.5]
     picture = comparison(
         read_image(image.sample.image, (640, 640), image.sample.value_range),
         (rle.decode(instance.rle) for instance in image.truth),

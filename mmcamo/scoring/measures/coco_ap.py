@@ -30,7 +30,7 @@ class ImageInstances:
     sample: Sample
     shape: tuple[int, int]
     truth: list[Instance]
-    found: list[Detection]
+    detections: list[Detection]
 
 
 class InstanceScores:
@@ -39,12 +39,14 @@ class InstanceScores:
     def __init__(self, images: Sequence[ImageInstances]) -> None:
         self.images = images
         names = {each.category for image in images for each in image.truth}
-        names |= {each.category for image in images for each in image.found}
+        names |= {each.category for image in images for each in image.detections}
         ids = {name: number for number, name in enumerate(sorted(names))} or {"object": 0}
         truth, detections = [], []
         for number, image in enumerate(images):
             truth += [_row(number, ids[each.category], each.rle, each.area, iscrowd=each.crowd) for each in image.truth]
-            detections += [_row(number, ids[each.category], each.rle, None, score=each.score) for each in image.found]
+            detections += [
+                _row(number, ids[each.category], each.rle, None, score=each.score) for each in image.detections
+            ]
         with redirect_stdout(io.StringIO()):
             self._evaluation = COCOeval(_index(images, ids, truth), _index(images, ids, detections), "segm")
             self._evaluation.evaluate()
@@ -158,7 +160,7 @@ def coco_results(images: Sequence[ImageInstances], categories: dict[str, int | s
             "score": each.score,
         }
         for image in images
-        for each in image.found
+        for each in image.detections
         if each.category in categories
     ]
 

@@ -155,7 +155,7 @@ def _panels(results: Results, choice: Choice) -> list[np.ndarray | None]:
         canvas = np.zeros((*shape, 3), np.uint8) if photo is None else photo
         truth = _outlined(canvas, [each.rle for each in next(iter(instances.values())).truth])
         drawn = {
-            method: _outlined(canvas, [each.rle for each in image.found if each.score >= 0.5])
+            method: _outlined(canvas, [each.rle for each in image.detections if each.score >= 0.5])
             for method, image in instances.items()
         }
     return [photo, truth, *(drawn.get(method) for method in results)]

@@ -59,7 +59,9 @@ def _worst_instances(scores: InstanceScores) -> list[WorstCase]:
         canvas = _background(photo, image.shape)
         # Each mask is reduced at once: a large photo may have hundreds of instances.
         truth = [resize_labels(rle.decode(each.rle), canvas.shape) for each in image.truth]
-        predicted = [resize_labels(rle.decode(each.rle), canvas.shape) for each in image.found if each.score >= 0.5]
+        predicted = [
+            resize_labels(rle.decode(each.rle), canvas.shape) for each in image.detections if each.score >= 0.5
+        ]
         unions = (np.any([np.zeros(canvas.shape[:2], bool), *masks], axis=0) for masks in (truth, predicted))
         panels = {
             "Photo": photo,

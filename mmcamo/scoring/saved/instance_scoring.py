@@ -45,7 +45,7 @@ def score_instances(predictions: Predictions, one_class: bool, jobs: int | None,
                 faults[f"ids that {owner} lacks"].append(f"{key} {row[key]}")
             elif image := image_of.get(image_id):
                 mask = rle.from_segmentation(checked_segmentation(row["segmentation"], image.shape), image.shape)
-                image.found.append(Detection(category, mask, as_number(row["score"], "a score")))
+                image.detections.append(Detection(category, mask, as_number(row["score"], "a score")))
         except (KeyError, ValueError) as error:
             faults[f"no {error}" if isinstance(error, KeyError) else str(error)].append(f"number {number}")
     for fault, labels in faults.items():
