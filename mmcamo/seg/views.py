@@ -5,7 +5,7 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
 from mmcamo.loading import Results
-from mmcamo.views.choosing import WHOLE, make_view, photo_seed, views_of
+from mmcamo.views.choosing import PASTED, WHOLE, make_view, photo_seed, views_of
 from mmcamo.views.pasting import Scene
 from mmcamo.views.windows import objects_in
 
@@ -50,7 +50,10 @@ class PickView(BaseTransform):
         source = Scene(results["img"], results["gt_seg_map"])
         seed = photo_seed(source.photo) if self.fixed else np.random.randint(2**31)
         views = [WHOLE, *views_of(seed, self.counts)]
-        scene = make_view(source, views[np.random.randint(len(views))], seed, self.night, self.least) or source
+        view = views[np.random.randint(len(views))]
+        scene = make_view(source, view, seed, self.night, self.least) or source
         results["img"], results["img_shape"] = scene.photo, scene.photo.shape[:2]
-        results["gt_seg_map"] = np.where(objects_in(scene.labels), np.uint8(1), scene.labels)
+        results["gt_seg_map"] = scene.labels
+        if view[0] in PASTED:  # the copies are numbered
+            results["gt_seg_map"] = np.where(objects_in(scene.labels), np.uint8(1), scene.labels)
         return results

@@ -25,9 +25,9 @@ def by_night(photo: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return cv2.cvtColor(grey.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
 
 
-def coarse(photo: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """As a small part of a compressed photo looks when it is enlarged."""
-    scale = min(generator.uniform(90, 320) / max(photo.shape[:2]), 1)
+def coarse(photo: np.ndarray, sides: tuple[int, int], generator: np.random.Generator) -> np.ndarray:
+    """As a small part of a compressed photo looks when it is enlarged. `sides` is the range of that part's pixels."""
+    scale = min(generator.uniform(*sides) / max(photo.shape[:2]), 1)
     height, width = photo.shape[:2]
     small = cv2.resize(photo, (max(round(width * scale), 1), max(round(height * scale), 1)), None, 0, 0, cv2.INTER_AREA)
     _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(generator.integers(40, 90))])

@@ -14,6 +14,10 @@ from mmcamo.views.pasting import Scene
 
 # A kind's place here seeds its views, so add new kinds at the end.
 KINDS = ("crops", "negatives", "close_ups", "decoys", "distant", "crowds")
+EMPTY = ("negatives", "decoys")
+PASTED = ("distant", "crowds")
+# Decoys are small crops to begin with. Unless close-ups are as coarse, a model learns that blur means "nothing".
+_COARSE_SIDES = {"close_ups": (40, 150), "decoys": (90, 320)}
 View = tuple[str, int]  # its kind, and its number among the photo's views of that kind
 WHOLE = ("whole", 0)
 
@@ -38,7 +42,7 @@ def make_view(source: Scene, view: View, seed: int, night: float, least: float =
         return source
     kind, index = view
     generator = np.random.default_rng([seed, KINDS.index(kind), index + 1])
-    if kind in ("distant", "crowds"):
+    if kind in PASTED:
         paste = pasting.distant if kind == "distant" else pasting.crowd
         scene = paste(source, generator) if pasting.can_paste(source.labels) else None
     else:
@@ -47,8 +51,8 @@ def make_view(source: Scene, view: View, seed: int, night: float, least: float =
     if scene and night:
         scene.photo = camera.in_other_light(scene.photo, night, generator)
     # A closer look at a small thing has few pixels. In a wide scene, so few would leave nothing to see.
-    if scene and kind in ("close_ups", "decoys") and generator.random() < 0.5:
-        scene.photo = camera.coarse(scene.photo, generator)
+    if scene and kind in _COARSE_SIDES and generator.random() < 0.5:
+        scene.photo = camera.coarse(scene.photo, _COARSE_SIDES[kind], generator)
     return scene
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from mmcamo.views.windows import IGNORE, objects_in
 
 _SIDE = 640  # scenes are made from a copy of the photo that is at most this large
+_FRAGMENT = 0.1  # a part of a mask under this share of the largest part belongs to the same animal
 _LEAST_VISIBLE = 0.35  # of an animal, when others stand in front of it
 
 
@@ -31,6 +32,15 @@ class Scene:
 def can_paste(labels: np.ndarray) -> bool:
     """Whether there is an animal to copy, and enough ground to cover it with."""
     return min(labels.shape) >= 32 and objects_in(labels).mean() > 0.002 and (labels == 0).mean() > 0.4
+
+
+def one_animal(mask: np.ndarray) -> np.ndarray:
+    """1 on the largest part and its fragments. Beside other large parts: 1 on the largest, and 255 on the rest."""
+    count, parts, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    areas = statistics[1:, cv2.CC_STAT_AREA]
+    if count < 3 or np.sort(areas)[-2] < _FRAGMENT * areas.max():
+        return mask
+    return np.where(parts == 1 + areas.argmax(), 1, mask * IGNORE).astype(np.uint8)
 
 
 def distant(source: Scene, generator: np.random.Generator) -> Scene:

@@ -1,7 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 
 from mmcamo.seg.views import PickView
+from mmcamo.views.choosing import EMPTY, PASTED, make_view, views_of
+from mmcamo.views.pasting import Scene
+from mmcamo.views.windows import window_round_decoy
 
 
 def scene(seed):
@@ -30,13 +34,41 @@ def test_a_photo_has_a_few_fixed_views_with_their_labels(seed):
 
 
 def test_a_fraction_is_the_mean_number_of_views():
-    counts = [len(PickView(crops=0.5).views(*scene(seed))) for seed in range(100)]
-    assert set(counts) == {1, 2}
-    assert 1.35 < np.mean(counts) < 1.65
+    counts = [len(views_of(seed, {"crops": 0.5})) for seed in range(100)]
+    assert set(counts) == {0, 1}
+    assert 0.35 < np.mean(counts) < 0.65
 
 
 @pytest.mark.parametrize("label", [1, 255])
-def test_a_negative_holds_neither_object_nor_ignored_pixels(label):
+@pytest.mark.parametrize("kind", EMPTY)
+def test_an_empty_view_holds_neither_object_nor_ignored_pixels(label, kind):
     photo, labels = scene(0)
+    assert not make_view(Scene(photo, labels), (kind, 0), seed=0, night=0).labels.any()
     labels[::20] = label
-    assert len(PickView(negatives=1).views(photo, labels)) == 1
+    assert make_view(Scene(photo, labels), (kind, 0), seed=0, night=0) is None
+
+
+def test_a_decoy_is_the_spot_that_stands_out():
+    photo, labels = np.full((300, 400, 3), 100, np.uint8), np.zeros((300, 400), np.uint8)
+    photo[190:210, 290:310], labels[20:80, 20:80] = (0, 200, 255), 1
+    rows, columns = window_round_decoy(photo, labels, np.random.default_rng(0))
+    np.testing.assert_allclose([(rows.start + rows.stop) / 2, (columns.start + columns.stop) / 2], [200, 300], atol=8)
+
+
+@pytest.mark.parametrize("kind", PASTED)
+@pytest.mark.parametrize("seed", range(8))
+def test_in_a_pasted_scene_the_animals_pixels_are_the_labelled_ones(kind, seed):
+    photo, labels = scene(seed)
+    view = make_view(Scene(photo, labels), (kind, 0), seed, night=0)
+    red, labelled = view.photo[..., 2] > 110, view.labels > 0
+    assert not (red & ~cv2.dilate(labelled.view(np.uint8), None, iterations=2).view(bool)).any()
+    assert (red & labelled).sum() >= 0.9 * labelled.sum()
+    assert labelled.mean() < 0.12 if kind == "distant" else labelled.any()
+
+
+def test_views_that_are_not_fixed_are_new_each_time():
+    photo, labels = scene(0)
+    np.random.seed(0)
+    views = [PickView(close_ups=9, night=0.5, fixed=False)({"img": photo, "gt_seg_map": labels}) for _ in range(30)]
+    assert len({view["img"].tobytes() for view in views}) > 20
+    assert any((view["img"][..., 0] == view["img"][..., 2]).all() for view in views)  # by night
