@@ -4,12 +4,14 @@ from mmdet.apis import DetInferencer
 
 from mmcamo.det.dataset import CamoInstanceDataset
 from mmcamo.det.dcnet.detector import DCNet, InstanceFusionHead
+from mmcamo.det.dcnet.foreground import ForegroundDCNetHead
 from mmcamo.det.dcnet.fusion import DeformableFusion
 from mmcamo.det.dcnet.head import DCNetHead
 from mmcamo.det.dcnet.ics import PlainAttention, ReferenceAttention
 from mmcamo.det.dcnet.pcd import CamouflageDecoupling, DifferenceAttention
 from mmcamo.det.dcnet.seeded import SeededDCNetHead
 from mmcamo.det.metric import CamoInstanceMetric
+from mmcamo.det.pasting import PasteAnimals
 from mmcamo.det.transforms import LoadCamoInstances, PackCamoInstances, ScaleCropPad
 from mmcamo.det.views import PickInstanceView
 from mmcamo.nn.backbones import TimmBackbone, ViTPyramid
@@ -31,10 +33,12 @@ __all__ = [
     "DifferenceAttention",
     "FeatureCacheHook",
     "FitPhoto",
+    "ForegroundDCNetHead",
     "FrozenViT",
     "InstanceFusionHead",
     "LoadCamoInstances",
     "PackCamoInstances",
+    "PasteAnimals",
     "PickInstanceView",
     "PlainAttention",
     "PlainCheckpointHook",

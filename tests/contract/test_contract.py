@@ -54,6 +54,7 @@ model = dict(
 )
 """,
     "seeded_dcnet": SEEDED,
+    "foreground_dcnet": SEEDED.replace("dcnet_dinov2.py", "dcnet_dinov2_camo.py"),
     "mask2former": """
 _base_ = "mmcamo::mask2former_r18.py"
 model = dict(

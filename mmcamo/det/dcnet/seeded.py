@@ -48,10 +48,12 @@ class SeededDCNetHead(DCNetHead):
 
     def forward(self, levels: Sequence[Tensor], batch_data_samples: Any = None) -> tuple[Layers, Layers]:
         classes, masks, _ = self.classes_masks_and_centres(levels)
-        return classes, masks
+        if self.training:
+            return classes, masks
+        return classes[-1:], [without_overlaps(classes[-1], masks[-1])]
 
     def classes_masks_and_centres(self, levels: Sequence[Tensor]) -> tuple[Layers, Layers, Tensor]:
-        """What `forward` gives, and the centres' logits (B, 1, h, w)."""
+        """Each layer's class and mask logits, and the centres' logits (B, 1, h, w)."""
         mask_features, (coarsest, *_) = self.pixel_decoder(levels)
         centres = at_least_float32(self.centres(coarsest))
         with full_precision(coarsest.device):
@@ -73,8 +75,6 @@ class SeededDCNetHead(DCNetHead):
                 if self.attention == "masked":
                     outside = resize(masks[-1], coarsest.shape[2:]).flatten(2) < 0
                     attn_mask = outside & ~outside.all(-1, keepdim=True)
-        if not self.training:
-            return classes[-1:], [without_overlaps(classes[-1], masks[-1])], centres
         return classes, masks, centres
 
     def squared_distances(self, prototypes: Tensor, seeds: Tensor, coarsest: Tensor, mask_features: Tensor) -> Tensor:

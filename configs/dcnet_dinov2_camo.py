@@ -1,0 +1,27 @@
+# The recipe of camo-instances: a DCNet on camo-base's frozen backbone, which learns instances from plain masks.
+_base_ = "dcnet_dinov2.py"
+
+size = 560
+model = dict(
+    data_preprocessor=dict(pad_size_divisor=1),
+    backbone=dict(
+        model_name="vit_base_patch14_dinov2.lvd142m", size=size, blocks=(6, 8, 10, 12), dropout=0.2, pad=False
+    ),
+    panoptic_head=dict(type="ForegroundDCNetHead"),
+)
+custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
+
+train_pipeline = [
+    dict(type="LoadPhoto"),
+    dict(type="LoadCamoInstances"),
+    dict(type="PasteAnimals", size=size),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="PackCamoInstances"),
+]
+test_pipeline = [dict(type="LoadPhoto"), dict(type="ResizePhoto", size=size), dict(type="PackCamoInstances")]
+train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline, instances_from_parts=True))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
+
+train_cfg = dict(max_iters=1000, val_interval=500)
+default_hooks = dict(checkpoint=dict(interval=500))

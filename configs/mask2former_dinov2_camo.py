@@ -1,0 +1,26 @@
+# The baseline for dcnet_dinov2_camo.py: mmdet's own Mask2Former on the same frozen backbone, views and schedule.
+_base_ = "mask2former_dinov2.py"
+
+size = 560
+model = dict(
+    data_preprocessor=dict(pad_size_divisor=1),
+    backbone=dict(
+        model_name="vit_base_patch14_dinov2.lvd142m", size=size, blocks=(6, 8, 10, 12), dropout=0.2, pad=False
+    ),
+)
+custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
+
+train_pipeline = [
+    dict(type="LoadPhoto"),
+    dict(type="LoadCamoInstances"),
+    dict(type="PasteAnimals", size=size),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="PackCamoInstances"),
+]
+test_pipeline = [dict(type="LoadPhoto"), dict(type="ResizePhoto", size=size), dict(type="PackCamoInstances")]
+train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline, instances_from_parts=True))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
+test_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
+
+train_cfg = dict(max_iters=1000, val_interval=500)
+default_hooks = dict(checkpoint=dict(interval=500))
