@@ -10,11 +10,19 @@ import cv2
 import numpy as np
 
 NEWEST_RULES = 2
-SURE = 0.85  # a speck with this score is an animal
-LEAST_PIXELS = 16  # of such a speck
-LEAST_SHARE = 0.001  # of the photo, or of a tile: by default, a smaller thing is a speck
+LEAST_PIXELS = 16  # of a speck that counts
 SHARE_OF_LARGEST = 0.05  # by default, a thing that is smaller than this beside the largest is a speck too
 GAP = 0.05  # pieces are joined across this share of the larger one's size, which is the square root of its area
+
+
+class Specks(NamedTuple):
+    share: float  # of the photo, or of a tile: by default, a smaller thing is a speck
+    sure: float  # a speck with this score is an animal
+
+
+AFTER_ONE_LOOK = Specks(share=0.001, sure=0.85)
+# A real animal's score rises when it is enlarged. A small thing that is still in doubt then is mostly a leaf.
+AFTER_A_CLOSER_LOOK = Specks(share=0.005, sure=0.9)
 
 
 class Region(NamedTuple):
@@ -30,10 +38,12 @@ def count(
     min_area: int | None = None,
     tile: int | None = None,
     rules: int = NEWEST_RULES,
+    seen_closely: bool = False,
 ) -> tuple[list[Region], float]:
     """The objects and, if there are none, a score of at most the threshold for how near the photo came to one."""
     seen = math.prod(min(side, tile or side) for side in probabilities.shape)
-    least_area = math.ceil(LEAST_SHARE * seen) if min_area is None else min_area
+    specks = AFTER_A_CLOSER_LOOK if seen_closely else AFTER_ONE_LOOK
+    least_area = math.ceil(specks.share * seen) if min_area is None else min_area
     keep_sure_specks = rules > 1 and min_area is None
     regions = _regions(probabilities, threshold, min(LEAST_PIXELS, least_area) if keep_sure_specks else least_area)
 
@@ -43,7 +53,7 @@ def count(
     objects = [each for each in regions if keep_all or each.score >= least_score]
     if objects and min_area is None and tile is None:
         least_area = max(least_area, math.ceil(SHARE_OF_LARGEST * max(each.area for each in objects)))
-    objects = [each for each in objects if each.area >= least_area or (keep_sure_specks and each.score >= SURE)]
+    objects = [each for each in objects if each.area >= least_area or (keep_sure_specks and each.score >= specks.sure)]
     if objects:
         return objects, 0.0
     if rules > 1:

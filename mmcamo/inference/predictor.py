@@ -39,6 +39,7 @@ class Loaded(NamedTuple):
 
     prepared: Prepared  # the whole photo, as the network takes it
     moved: Frame | None = None  # where it differs from the others of its burst or clip
+    in_burst: bool = False
     continues_clip: bool = False
 
 
@@ -119,14 +120,16 @@ class Predictor:
 
     def load(self, source: Source, nearby: neighbours.Neighbours | None = None) -> tuple[np.ndarray, Loaded]:
         """The work before the model, which other threads may do. A clip's frame comes with its `nearby` frames."""
+        burst = None
         if isinstance(source, str | os.PathLike):
             photo = read_image(Path(source), value_range=self.value_range)
-            nearby = neighbours.in_burst(Path(source), self.value_range) if self.looks > 1 else None
+            nearby = burst = neighbours.in_burst(Path(source), self.value_range) if self.looks > 1 else None
         else:
             photo = from_memory(source, self.value_range)
         if nearby is None or self.looks == 1:
             return photo, Loaded(self.spec.prepare(photo))
-        return photo, Loaded(self.spec.prepare(photo), what_moved(nearby.own, nearby.others), nearby.continues_clip)
+        moved = what_moved(nearby.own, nearby.others)
+        return photo, Loaded(self.spec.prepare(photo), moved, burst is not None, nearby.continues_clip)
 
     def run(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
         """For each tagged photo, in order: the work after the model, which other threads may do."""
@@ -155,7 +158,8 @@ class Predictor:
             if each.continues_clip:  # an animal that stops moving is most likely still there
                 leads += last_seen[:1]
             height, width = photo.shape[:2]
-            looks, last_seen = look_at((height, width), partial(self._look, photo, each.prepared), self.looks, leads)
+            take = partial(self._look, photo, each.prepared)
+            looks, last_seen = look_at((height, width), take, self.looks, leads, each.in_burst)
             yield tag, partial(self._finish_looks, photo, looks)
 
     def _look(self, photo: np.ndarray, whole: Prepared, frame: Frame, first: bool) -> Look:
@@ -176,7 +180,7 @@ class Predictor:
     def _finish_looks(self, photo: np.ndarray, looks: list[Look]) -> Result:
         height, width = photo.shape[:2]
         predict = looks[0].predict if len(looks) == 1 else partial(merged, looks)
-        result = self._result(photo, predict((height, width), self.threshold))
+        result = self._result(photo, predict((height, width), self.threshold), seen_closely=not looks[-1].first)
         result.looks = len(looks)
         return result
 
@@ -224,11 +228,18 @@ class Predictor:
                 assert probabilities is not None
                 yield probabilities
 
-    def _result(self, photo: np.ndarray, prediction: Prediction) -> Result:
+    def _result(self, photo: np.ndarray, prediction: Prediction, seen_closely: bool = False) -> Result:
         classes = self.spec.classes
         if prediction.probabilities is not None:
             return Result.from_probabilities(
-                photo, prediction.probabilities, self.threshold, classes[0], self.min_area, self.tile, self.counting
+                photo,
+                prediction.probabilities,
+                self.threshold,
+                classes[0],
+                self.min_area,
+                self.tile,
+                self.counting,
+                seen_closely,
             )
         objects = [Found.from_mask(score, classes[label], mask) for score, label, mask in prediction.instances]
         return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)

@@ -79,9 +79,10 @@ class Result:
         min_area: int | None = None,
         tile: int | None = None,
         rules: int = counting.NEWEST_RULES,
+        seen_closely: bool = False,
     ) -> "Result":
         """An object is scored by its mean probability. See `counting` for what makes one."""
-        regions, runner_up = counting.count(probabilities, threshold, min_area, tile, rules)
+        regions, runner_up = counting.count(probabilities, threshold, min_area, tile, rules, seen_closely)
         objects = [
             Found(each.score, label, each.box, each.area, each.patch, probabilities.shape[:2]) for each in regions
         ]

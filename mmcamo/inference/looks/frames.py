@@ -10,7 +10,7 @@ Shape = tuple[int, int]  # height, width
 PANORAMA = 2.5  # a photo this many times as long as it is wide is seen in parts
 _MARGIN = 0.3  # of an object's size, on each side of it
 _CLOSEST = 0.18  # the smallest frame's side, as a share of the photo's size; with less, the model lacks context
-_LEAST_PIXELS = 96  # on the smallest frame's side
+_LEAST_PIXELS = 128  # on the smallest frame's side
 _MOST_STRETCH = 1.5  # the model squashes a frame to a square
 
 

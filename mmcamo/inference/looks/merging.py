@@ -10,7 +10,7 @@ from mmcamo.inference.looks.frames import Frame, Shape
 from mmcamo.tasks.base import Prediction
 
 _FADE = 0.08  # of a frame's side: towards its edges, where the model lacks context, its say fades
-_MOST_SAY = 0.8  # that a closer look has against all before it
+_MOST_SAY = 0.92  # that a closer look has against all before it
 _LARGEST_LOGIT = 14.0  # a float32 probability says no more
 
 
@@ -54,8 +54,8 @@ def _merged_logits(looks: list[Look], shape: Shape) -> np.ndarray:
         if look.first:  # the next part of a panorama takes over across the overlap
             say = _fading(look.frame._replace(bottom=1, right=1), part, 0.25)
         else:
-            zoom = first_size / look.frame.size
-            say = min(zoom / (1 + zoom), _MOST_SAY) * _fading(look.frame, part, _FADE)
+            detail = (first_size / look.frame.size) ** 2  # its pixels on a spot, for each of the first look's
+            say = min(detail / (1 + detail), _MOST_SAY) * _fading(look.frame, part, _FADE)
         logits[window] += say * (seen - logits[window])
     return logits
 

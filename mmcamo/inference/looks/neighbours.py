@@ -41,7 +41,8 @@ def in_burst(path: Path, value_range: ValueRange | None) -> Neighbours | None:
         names = _names(_version(path.parent), path.suffix.lower())
     except OSError:  # a folder may let its files be read but not listed
         return None
-    place, others = bisect_left(names, path.name), []
+    place = bisect_left(names, path.name)
+    others: list[np.ndarray] = []
     for index in (place - 1, place + 1, place - 2, place + 2):
         if 0 <= index < len(names) and len(others) < 2:
             try:

@@ -10,17 +10,20 @@ from mmcamo.inference.looks.frames import Frame, Shape, first_frames
 from mmcamo.inference.looks.merging import Look, merged
 
 _MAP_SIDE = 512  # of the map on which looks are planned, along the first look's longer side
-_SUSPECT = 0.2  # the probability from which a spot is worth a closer look
+_SUSPECT = 0.3  # the probability from which a spot is worth a closer look
 _WORTH_ZOOMING = 1.7  # a spot is seen again only if that enlarges it this many times
+_ZOOM_FOR_INSTANCES = 4
+_LARGE = 0.2  # the size of a box, as a share of the photo's
 _MOST_CLOSER = 3  # looks after the first ones
 
 
 def look_at(
-    shape: Shape, take: Callable[[Frame, bool], Look], most: int, leads: Sequence[Frame] = ()
+    shape: Shape, take: Callable[[Frame, bool], Look], most: int, leads: Sequence[Frame] = (), in_burst: bool = False
 ) -> tuple[list[Look], list[Frame]]:
     """At most `most` looks at a photo, and the boxes of what they found, the surest first.
 
     `take(frame, first)` runs the model. `leads` are the boxes of spots that deserve a look though none is seen there.
+    A burst comes from a card of thousands, so there a large animal that is beyond doubt gets no second look.
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
     most = min(most, len(looks) + _MOST_CLOSER)
@@ -29,9 +32,12 @@ def look_at(
         suspects, gives_map = _suspects(looks, map_shape)
         sure = [box for box, peak in suspects if peak > 0.5]
         boxes = [*sure, *leads, *(box for box, peak in suspects if peak <= 0.5)]
+        if in_burst:
+            plain = [box for box, peak in suspects if peak > 0.98 and box.size > _LARGE]
+            boxes = [box for box in boxes if not any(each.with_surroundings(shape).holds(box, 0) for each in plain)]
         frames = [box.with_surroundings(shape) for box in boxes if not _is_settled(box, looks, sure, shape)]
-        # A mirrored look at a large animal sharpens a map. Instances are not averaged, so they would gain nothing.
-        frames = [frame for frame in frames if gives_map or _WORTH_ZOOMING * frame.size < looks[0].frame.size]
+        if not gives_map:  # instances are not averaged, so only a small one gains from another look
+            frames = [frame for frame in frames if _ZOOM_FOR_INSTANCES * frame.size < looks[0].frame.size]
         if not frames or len(looks) == most:
             return looks, sure
         looks.append(take(frames[0], False))
