@@ -1,23 +1,20 @@
 # The advice for a few dozen labelled photos: camo-base's model at a smaller size, with more views and a short run.
 _base_ = "dpsnet_dinov2_base.py"
+from mmcamo import set_test_size
 
 size = 448
+set_test_size(_base_, size)
 model = dict(backbone=dict(size=size, dropout=0.2))
 
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", crops=3, negatives=0.5),
-    dict(type="ResizePhoto", size=size),
+    dict(type="PickView", crops=2, close_ups=1, negatives=0.5, decoys=0.5, distant=1),
+    dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
 ]
-test_pipeline = _base_.test_pipeline
-tta_pipeline = _base_.tta_pipeline
-test_pipeline[1].size = tta_pipeline[1].size = size
 train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 train_cfg = dict(max_iters=250, val_interval=125)
 param_scheduler = [

@@ -1,7 +1,9 @@
 # The recipe of camo-base: DPS-Net's head on a frozen DINOv2-B, whose features are computed once.
 _base_ = "_base_/dpsnet.py"
+from mmcamo import set_test_size
 
 size = 560
+set_test_size(_base_, size)
 model = dict(
     backbone=dict(
         type="FrozenViT",
@@ -12,28 +14,30 @@ model = dict(
         channels=64,
         dropout=0.3,
     ),
-    decode_head=dict(channels=64),
+    decode_head=dict(
+        channels=64,
+        loss_decode=[
+            dict(type="WeightedBCELoss"),
+            dict(type="WeightedIoULoss"),
+            dict(type="FalseAlarmLoss", loss_weight=0.2),
+        ],
+    ),
 )
-custom_hooks = [dict(type="FeatureCacheHook", limit_gb=20)]
+custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
 
 # Each step here gives one of a few fixed results; anything more random would defeat the cache.
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", crops=0.25, negatives=0.3),
-    dict(type="ResizePhoto", size=size),
+    dict(type="PickView", negatives=0.15, close_ups=0.55, decoys=0.25, distant=0.35, crowds=0.6, night=0.2),
+    dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
 ]
-test_pipeline = _base_.test_pipeline
-tta_pipeline = _base_.tta_pipeline
-test_pipeline[1].size = tta_pipeline[1].size = size
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=800, val_interval=200)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=700, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.

@@ -1,7 +1,9 @@
 # DPS-Net on DINOv2-S whose last four blocks learn, with free augmentation. Slower than the recipes on frozen features.
 _base_ = "_base_/dpsnet.py"
+from mmcamo import set_test_size
 
 size = 420
+set_test_size(_base_, size)
 model = dict(
     backbone=dict(
         type="ViTPyramid",
@@ -23,12 +25,7 @@ train_pipeline = [
     dict(type="PhotoMetricDistortion", brightness_delta=24, contrast_range=(0.75, 1.25), hue_delta=9),
     dict(type="PackCamoInputs"),
 ]
-test_pipeline = _base_.test_pipeline
-tta_pipeline = _base_.tta_pipeline
-test_pipeline[1].size = tta_pipeline[1].size = size
 train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 amp = "native"
 train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=400, val_interval=100)

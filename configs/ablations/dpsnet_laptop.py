@@ -4,7 +4,8 @@ from mmcamo import set_test_size
 
 size = 224
 set_test_size(_base_, size)
-model = dict(backbone=dict(size=size))
+paper_losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss")]
+model = dict(backbone=dict(size=size), decode_head=dict(loss_decode=paper_losses))
 custom_hooks = [dict(type="FeatureCacheHook", in_testing=True)]
 
 train_pipeline = [

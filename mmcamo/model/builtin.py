@@ -37,7 +37,19 @@ class BuiltIn:
 # A bare name is the newest version.
 MODELS = {
     "camo-base": BuiltIn("most photos and clips", "346 MB download", "dpsnet_dinov2_base.py", init="camo-base-v1"),
-    "camo-small": BuiltIn("slow computers and long clips", "88 MB download", "dpsnet_dinov2_small.py", "camo-small-v1"),
+    "camo-small": BuiltIn(
+        "slow computers and long clips",
+        "88 MB download; a quarter of camo-base's time",
+        "dpsnet_dinov2_small.py",
+        init="camo-small-v1",
+    ),
+    "camo-large": BuiltIn("the best outlines", "1218 MB download; twice camo-base's time", "dpsnet_dinov2_large.py"),
+    "camo-instances": BuiltIn(
+        "counting animals that touch",
+        "camo-base's download, and its time for a look",
+        "dcnet_dinov2_camo.py",
+        init="camo-base",
+    ),
     "camo-base-v1": BuiltIn(
         "surveys that release 0.2.0 began",
         "346 MB download",
