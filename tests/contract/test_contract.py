@@ -100,6 +100,10 @@ def train(name, scenes, folder):
     (folder / f"{name}.py").write_text(CONFIGS[name])
     options = ["--steps", 2, "--size", 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu"]
     assert mmcamo("train", folder / f"{name}.py", "--data", scenes, "--work-dir", folder / "work", *options) == 0
+    if name == "foreground_dcnet":  # after two steps its map is still empty, and there would be nothing to compare
+        saved = read_model(folder / "work/model.pth")
+        saved.weights["panoptic_head.foreground.out.bias"].fill_(4)
+        save_model(folder / "work/model.pth", saved.weights, saved.spec)
 
 
 def copy_with_steps(source, steps, folder):
@@ -182,7 +186,7 @@ def test_any_size_alone_and_in_a_batch(model, scenes):
 @every_model_and_resize
 def test_the_default_runtime_equals_pytorch(model, scenes, request):
     predictor, photos = predictor_of(model), photos_of_many_shapes(scenes)
-    compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit", "squashed_dcnet")
+    compiles = request.node.callspec.params["model"] in ("dpsnet", "frozen_vit", "squashed_dcnet", "foreground_dcnet")
     assert predictor.backend.description.endswith("OpenVINO" if compiles else "PyTorch")
     expected = predictor_of(model, runtime="pytorch")(photos)
     assert_same_results(predictor(photos), expected)

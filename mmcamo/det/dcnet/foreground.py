@@ -72,8 +72,9 @@ class ForegroundDCNetHead(SeededDCNetHead):
             masks = [sample.gt_instances.masks for sample in batch_data_samples]
             unions = [each.to_tensor(torch.bool, logits.device).any(0) for each in masks]
             # At twice the map's size, so that the map learns where within its pixels an edge lies.
-            logits = resize(logits, [2 * side for side in logits.shape[2:]])
-            truth = F.adaptive_avg_pool2d(torch.stack(unions)[:, None].float(), logits.shape[2:])
+            shape = 2 * logits.shape[2], 2 * logits.shape[3]
+            logits = resize(logits, shape)
+            truth = F.adaptive_avg_pool2d(torch.stack(unions)[:, None].float(), shape)
             losses["loss_foreground"] = self.foreground_weight * foreground_loss(logits, truth)
         return losses
 
