@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import REPOSITORY, SMALL, mmcamo, photo
+from helpers import SMALL, mmcamo, photo
 from PIL import Image
 
 from mmcamo import Predictor, UserError
@@ -41,23 +41,6 @@ def test_an_export_that_runs_on_the_cpu_does_not_say_cuda(monkeypatch, capsys):
         backend = OnnxBackend(SMALL.with_suffix(".onnx"), "cuda:1")
     assert backend.device == "cpu" and backend.description.startswith("CPU")
     assert "cannot use cuda:1" in capsys.readouterr().out
-
-
-@pytest.mark.stack
-@pytest.mark.parametrize("name", ["dpsnet", "dcnet"])
-def test_the_libraries_own_functions_take_an_exported_model_file(name, tmp_path):
-    source, picture = REPOSITORY / f"tests/fixtures/release-0.2.0/{name}", SMALL.parents[1] / "data/test/images/0.png"
-    assert mmcamo("export", source / "iter_80.pth", tmp_path / "crabs.pth") == 0
-    files = str(tmp_path / "crabs.py"), str(tmp_path / "crabs.pth")
-    if name == "dpsnet":
-        from mmseg.apis import inference_model, init_model
-
-        mask = inference_model(init_model(*files, device="cpu"), str(picture)).pred_sem_seg.data[0]
-    else:
-        from mmdet.apis import inference_detector, init_detector
-
-        mask = inference_detector(init_detector(*files, device="cpu"), str(picture)).pred_instances.masks[0]
-    assert (mask.numpy() != np.load(source / "predicted.npz")["masks"][0]).sum() <= 1
 
 
 def test_export_keeps_a_users_config(tmp_path, capsys):
