@@ -1,4 +1,4 @@
-# What `mim search mmcamo` shows. Every score is ours; docs/results.md gives its data and method.
+# What `mim search mmcamo` shows. Every score is ours, with one look; docs/results.md gives its data and method.
 # No weights are listed: `mmcamo export camo-base camo-base.pth` writes those of a built-in model.
 Collections:
   - Name: DPS-Net
@@ -12,6 +12,42 @@ Collections:
     README: docs/dcnet.md
 
 Models:
+  - Name: camo-large
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_large.py
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.900, wF: 0.832, MAE: 0.046}
+  - Name: camo-base
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_base.py
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.896, wF: 0.821, MAE: 0.049}
+  - Name: camo-small
+    In Collection: DPS-Net
+    Config: configs/dpsnet_dinov2_small.py
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.872, wF: 0.777, MAE: 0.059}
+  - Name: camo-instances
+    In Collection: DCNet
+    Config: configs/dcnet_dinov2_camo.py
+    Metadata:
+      Training Data: CAMO (883 photos)
+    Results:
+      - Task: Camouflaged Object Detection
+        Dataset: CAMO
+        Metrics: {S: 0.818, wF: 0.777, MAE: 0.064}
   - Name: camo-base-v1
     In Collection: DPS-Net
     Metadata:
@@ -43,30 +79,9 @@ Models:
   - Name: dpsnet_dinov2
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2.py
-    Metadata:
-      Training Data: CAMO (40 photos)
-    Results:
-      - Task: Camouflaged Object Detection
-        Dataset: CAMO
-        Metrics: {S: 0.854, wF: 0.755, MAE: 0.064}
   - Name: dpsnet_dinov2_finetune
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_finetune.py
-  - Name: dpsnet_dinov2_small
-    In Collection: DPS-Net
-    Config: configs/dpsnet_dinov2_small.py
-  - Name: dpsnet_dinov2_base
-    In Collection: DPS-Net
-    Config: configs/dpsnet_dinov2_base.py
-  - Name: dpsnet_dinov2_large
-    In Collection: DPS-Net
-    Config: configs/dpsnet_dinov2_large.py
-    Metadata:
-      Training Data: CAMO (883 photos)
-    Results:
-      - Task: Camouflaged Object Detection
-        Dataset: CAMO
-        Metrics: {S: 0.915, wF: 0.866, MAE: 0.0354}
   - Name: dcnet_r50
     In Collection: DCNet
     Config: configs/dcnet_r50.py
@@ -97,3 +112,6 @@ Models:
       - Task: Instance Segmentation
         Dataset: Nuts
         Metrics: {AP: 0.536, AP50: 0.771, AP75: 0.621}
+  - Name: mask2former_dinov2_camo
+    In Collection: Baselines
+    Config: configs/mask2former_dinov2_camo.py
