@@ -13,7 +13,7 @@ from mmdet.structures import DetDataSample
 from torch import Tensor, nn
 
 from mmcamo.det.dcnet.head import Layers
-from mmcamo.det.dcnet.seeded import SeededDCNetHead, strongest_peaks
+from mmcamo.det.dcnet.seeded import SeededDCNetHead, lead_over_rivals, strongest_peaks
 from mmcamo.nn.layers import BatchNorm2d, resize
 from mmcamo.nn.precision import at_least_float32, full_precision
 
@@ -117,8 +117,7 @@ def share_out(foreground: Tensor, classes: Tensor, masks: Tensor) -> Tensor:
     # With no sure prototype, the likeliest takes the map, so that a lower threshold still finds something.
     claims = torch.where(confidence >= confidence.amax(1, keepdim=True), masks, claims)
     # The limit of a prototype's reach takes part as one more claim.
-    best, second = F.pad(claims, (0, 0, 0, 0, 0, 1), value=-_SLACK).topk(2, dim=1).values.split(1, dim=1)
-    lead = claims - torch.where(claims >= best, second, best)
+    lead = lead_over_rivals(F.pad(claims, (0, 0, 0, 0, 0, 1), value=-_SLACK))[:, :-1]
     return torch.minimum(foreground, 4 * lead).clamp(min=_NEVER)
 
 

@@ -122,9 +122,13 @@ def without_overlaps(classes: Tensor, masks: Tensor) -> Tensor:
         return masks
     confidence = classes.log_softmax(-1)[..., :-1].amax(-1)
     claims = masks + _CONFIDENCE_WEIGHT * confidence[..., None, None]
+    return torch.minimum(masks, lead_over_rivals(claims))
+
+
+def lead_over_rivals(claims: Tensor) -> Tensor:
+    """(B, N, H, W) -> the same: each claim on a pixel, less the best of the others."""
     best, second = claims.topk(2, dim=1).values.split(1, dim=1)
-    rival = torch.where(claims >= best, second, best)
-    return torch.minimum(masks, claims - rival)
+    return claims - torch.where(claims >= best, second, best)
 
 
 def centre_map(masks: Tensor, shape: Sequence[int]) -> Tensor:

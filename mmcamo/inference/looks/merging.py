@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mmcamo.inference.looks.frames import Frame, Shape
-from mmcamo.tasks.base import Prediction
+from mmcamo.tasks.base import Prediction, sigmoid
 
 _FADE = 0.08  # of a frame's side: towards its edges, where the model lacks context, its say fades
 _MOST_SAY = 0.92  # that a closer look has against all before it
@@ -31,11 +31,7 @@ def merged(looks: list[Look], shape: Shape, threshold: float) -> Prediction:
     prediction = looks[0].predict((1, 1), 1.0)  # only to see what the model gives
     if prediction.probabilities is None:
         return _merged_instances(looks, shape, threshold)
-    logits = _merged_logits(looks, shape)
-    # In place, since a large photo's map takes hundreds of megabytes.
-    cv2.exp(np.negative(logits, out=logits), logits)
-    logits += 1
-    return Prediction(probabilities=np.reciprocal(logits, out=logits))
+    return Prediction(probabilities=sigmoid(_merged_logits(looks, shape)))
 
 
 def _merged_logits(looks: list[Look], shape: Shape) -> np.ndarray:
