@@ -43,17 +43,19 @@ def test_it_finds_a_cats_face_on_gravel_and_nothing_on_the_gravel_alone(predicto
 
     result = predictor(np.where(face[..., None], cat, gravel))
     assert len(result.objects) == 1
-    assert (result.mask & face).sum() / (result.mask | face).sum() > 0.88
-    assert predictor(gravel).score < 0.2
+    # A model of instances draws coarser outlines, and a blank's score is its likeliest prototype's.
+    least_iou, most_score = (0.9, 0.2) if result.probabilities is None else (0.95, 0.05)
+    assert (result.mask & face).sum() / (result.mask | face).sum() > least_iou
+    assert predictor(gravel).score < most_score
 
 
 def test_it_finds_real_animals_that_it_has_never_seen(predictor):
     folder, scorer = shared("data/cod10k-sample/TestDataset"), Scorer()
-    for path in sorted(folder.rglob("*.jpg"))[:3]:
+    for path in sorted(folder.rglob("*.jpg"))[:4]:
         (mask,) = folder.rglob(f"GT/{path.stem}.png")
         scorer.update(predictor(path).mask, read_image(mask)[..., 0] > 127)
     scores = scorer.compute()
-    assert scores["images"] == 3
+    assert scores["images"] == 4
     assert scores["S"] > 0.8
 
 
