@@ -24,6 +24,10 @@ def _logits(image):
 class RedBackend(SimpleNamespace):
     device, precision, description, fingerprint = "cpu", "float32", "CPU", "red"
 
+    @property
+    def lanes(self):
+        return [self, self]
+
     def __call__(self, images):
         self.looks += len(images)
         logits = np.stack([_logits(image) for image in images])[:, None].astype(np.float32)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from mmcamo.cli import main as mmcamo
+from mmcamo.inference.backends import openvino_graphs
 from mmcamo.model import builtin
 from mmcamo.model.file import read_model
 
@@ -24,7 +25,8 @@ def main() -> int:
     if status == 0:
         trained = read_model(work / "model.pth")
         builtin.save_head(name, trained.described(), trained.weights, builtin.head_file(name))
-        print(f"Wrote {builtin.head_file(name)}")
+        openvino_graphs.save(name)
+        print(f"Wrote {builtin.head_file(name)} and its graph")
     return status
 
 

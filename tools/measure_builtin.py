@@ -12,7 +12,6 @@ import numpy as np
 
 from mmcamo import Predictor, Scorer
 from mmcamo.data.images.photos import read_image
-from mmcamo.inference.looks.neighbours import in_clip
 from mmcamo.inference.result import Result
 
 MEASURES = ("S", "wF", "MAE")
@@ -54,10 +53,8 @@ def measure_photos(predictor: Predictor, images: Path, masks: Path) -> dict[str,
 def measure_clips(predictor: Predictor, images: Path, masks: Path) -> dict[str, float]:
     by_clip = []
     for clip in sorted(images.iterdir()):
-        frames = in_clip(((path, read_image(path)) for path in sorted(clip.iterdir())), lambda frame: frame[1])
-        loaded = ((path, *predictor.load(pixels, nearby)) for (path, pixels), nearby in frames)
         scorer = Scorer()
-        for path, finish in predictor.run(loaded):
+        for path, finish in predictor.run_clip((path, read_image(path)) for path in sorted(clip.iterdir())):
             truth = truth_of(path, masks / clip.name)
             scorer.update(map_of(finish(), truth), truth)
         by_clip.append(scorer.compute())

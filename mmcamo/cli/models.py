@@ -38,11 +38,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", type=Path, help="the model.pth to write")
 
     parser = add_command(commands, "benchmark", benchmark)
-    parser.add_argument("configs", type=Path, nargs="*", metavar="config", help="default: ours, with every comparison")
+    parser.add_argument("configs", type=Path, nargs="*", metavar="config", help="default: ours, and all else too")
+    parser.add_argument("--interfaces", action="store_true", help="time the built-in models through every interface")
     parser.add_argument(
         "--compare", nargs="*", metavar="JOB", help="the comparisons to run; docs/performance.md lists them"
     )
     parser.add_argument("--data", type=Path, metavar="ROOT", help="photos with masks (default: generated scenes)")
+    parser.add_argument("--card", type=Path, metavar="DIR", help="a camera's photos (default: generated from --data)")
     parser.add_argument("--size", type=input_size, metavar="N", help="the configs' input size")
     parser.add_argument("--repeats", type=positive, default=5, metavar="N")
     parser.add_argument("--compile", action="store_true", help="predict through torch.compile")
@@ -97,7 +99,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
     from mmcamo.support.outputs import OutputFile
 
     output = OutputFile(arguments.json, "benchmarks", arguments.configs) if arguments.json else None
-    settings = {name: getattr(arguments, name) for name in ("repeats", "data", "compile")}
+    settings = {name: getattr(arguments, name) for name in ("interfaces", "repeats", "data", "card", "compile")}
     results = run.run_benchmark(arguments.configs, arguments.compare, arguments.size, arguments.device, **settings)
     say(f"{results['device']}; {results['platform']}", "Device")
     for table in run.tables(results):
@@ -149,6 +151,7 @@ def _say_environment() -> None:
     from mmcamo.nn.precision import choose_device, choose_precision, describe_device
     from mmcamo.nn.sampling import sampling_path
     from mmcamo.stack.compiled_ops import has_compiled_ops
+    from mmcamo.stack.processors import cpu_gains_from_int8
     from mmcamo.support.console import say
     from mmcamo.support.files import configs_folder
 
@@ -159,7 +162,8 @@ def _say_environment() -> None:
         except (ImportError, AssertionError) as error:  # mmseg and mmdet assert their mmcv's version
             say(f"not usable: {error}", package)
     device = choose_device(None)
-    say(describe_device(device, choose_precision("auto", device)) + " for predicting", "Device")
+    in_int8 = ", and int8 for the built-in models" if device.type == "cpu" and cpu_gains_from_int8() else ""
+    say(f"{describe_device(device, choose_precision('auto', device))} for predicting{in_int8}", "Device")
     say("compiled" if has_compiled_ops() else "not compiled", "mmcv ops")
     say(sampling_path(device), "Sampling")
     say(str(configs_folder()), "Configs")

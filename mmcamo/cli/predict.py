@@ -74,10 +74,24 @@ def seconds(text: str) -> float:
 
 def predict(arguments: argparse.Namespace) -> int:
     """Find objects in photos and videos, and add them to a survey."""
+    from mmcamo.survey import sharing
+
+    if not sharing.under_torchrun():
+        return _predict(arguments, shared=False)
+    with sharing.joined() as is_first:
+        if is_first:
+            arguments.device = sharing.own_device(arguments.device)
+            return _predict(arguments, shared=True)
+        sharing.serve(arguments.device)
+    return 0
+
+
+def _predict(arguments: argparse.Namespace, shared: bool) -> int:
     from mmcamo.inference.predictor import Predictor
     from mmcamo.support.console import complain, say
     from mmcamo.survey.migrations import model_settings
     from mmcamo.survey.run import Survey
+    from mmcamo.survey.sharing import Team
 
     gc.set_threshold(100_000)  # a season is millions of small objects, which the collector would go through often
     begun, value_range = model_settings(arguments.out), dataset_options(arguments).range
@@ -85,10 +99,12 @@ def predict(arguments: argparse.Namespace) -> int:
     names = ("device", "precision", "threshold", "tile", "min_area", "batch_size", "compile", "imports", "runtime")
     settings = {name: getattr(arguments, name) for name in names}
     looks = arguments.looks or (None if arguments.tile else begun.get("--looks"))
-    predictor = Predictor(version or arguments.model, **settings, value_range=value_range, looks=looks)
-    say(predictor.backend.description, "Device")
+    settings |= {"model": version or arguments.model, "value_range": value_range, "looks": looks}
+    predictor = Predictor(**settings)
+    team = Team(predictor, settings) if shared else None
+    say(predictor.backend.description + (f"; {len(team.members)} processes" if team else ""), "Device")
     options = {name: getattr(arguments, name) for name in ("every", "polygons", "marks", "event_gap")}
-    survey = Survey(predictor, arguments.out, **options, fingerprint=begun["model"] if version else None)
+    survey = Survey(predictor, arguments.out, **options, fingerprint=begun["model"] if version else None, team=team)
     try:
         tally = survey.run(arguments.inputs)
     except KeyboardInterrupt:

@@ -69,6 +69,13 @@ def _truth(arguments: argparse.Namespace) -> Path:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score saved maps or COCO results of any method, or a survey against its marks."""
+    from mmcamo.support.parallel import using_cores
+
+    with using_cores(arguments.jobs):
+        _evaluate(arguments)
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
     from mmcamo.scoring.evaluate import pair_with_truth
     from mmcamo.scoring.measures.statistics import interval_tables
     from mmcamo.scoring.reports.field_table import FieldTable
@@ -90,7 +97,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     published = published_rows(arguments.published_rows) if arguments.published or arguments.published_rows else []
     files = _output_files(arguments, [*evaluation.inputs(), *arguments.published_rows])
 
-    results = evaluation.score(arguments.jobs, arguments.one_class)
+    results = evaluation.score(arguments.one_class)
     figures = summaries(results)
     comparison = compare_with_published(figures, published)
     table, field_table = summary_table(figures, comparison, measures), FieldTable(figures, measures, comparison)
@@ -178,6 +185,13 @@ def _save(
 
 def figure(arguments: argparse.Namespace) -> None:
     """Draw photo, truth and each method side by side."""
+    from mmcamo.support.parallel import using_cores
+
+    with using_cores(arguments.jobs):
+        _figure(arguments)
+
+
+def _figure(arguments: argparse.Namespace) -> None:
     from mmcamo.scoring.evaluate import pair_with_truth
     from mmcamo.scoring.reports import side_by_side
     from mmcamo.scoring.reports.curves import check_figure_name
@@ -192,9 +206,9 @@ def figure(arguments: argparse.Namespace) -> None:
     evaluation = side_by_side.first_seeds(evaluation, arguments.methods)
     if arguments.names:
         chosen = side_by_side.named_images(evaluation, arguments.names)
-        results = side_by_side.only(evaluation, chosen).score(1, arguments.one_class)
+        results = side_by_side.only(evaluation, chosen).score(arguments.one_class)
     else:
-        results = evaluation.score(arguments.jobs, arguments.one_class)
+        results = evaluation.score(arguments.one_class)
         chosen = side_by_side.most_different(results, arguments.rows)
     file.write_bytes(side_by_side.draw_side_by_side(results, chosen, arguments.out.suffix))
     for note in dict.fromkeys(evaluation.notes):

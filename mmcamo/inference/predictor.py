@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, overload
@@ -14,8 +15,10 @@ from PIL import Image
 from mmcamo.data.images.photos import from_memory, read_image
 from mmcamo.data.options import ValueRange, as_range
 from mmcamo.inference import counting
-from mmcamo.inference.backends import open_backend
+from mmcamo.inference.backends import Backend, open_backend
+from mmcamo.inference.lanes import in_lanes_of
 from mmcamo.inference.looks import neighbours
+from mmcamo.inference.looks.following import Follower, followed
 from mmcamo.inference.looks.frames import WHOLE, Frame, Shape, first_frames, is_panorama
 from mmcamo.inference.looks.merging import Look, merged, mirrored
 from mmcamo.inference.looks.motion import what_moved
@@ -32,6 +35,7 @@ from mmcamo.tasks.preprocessing import Prepared, batched
 
 Source = str | os.PathLike[str] | np.ndarray | Image.Image
 T = TypeVar("T")
+Finish = Callable[[], Result]  # the work after the model, which other threads may do
 
 
 class Loaded(NamedTuple):
@@ -40,7 +44,6 @@ class Loaded(NamedTuple):
     prepared: Prepared  # the whole photo, as the network takes it
     moved: Frame | None = None  # where it differs from the others of its burst or clip
     in_burst: bool = False
-    continues_clip: bool = False
 
 
 class Predictor:
@@ -118,58 +121,77 @@ class Predictor:
                 results[-1].source = Path(source)
         return results
 
-    def load(self, source: Source, nearby: neighbours.Neighbours | None = None) -> tuple[np.ndarray, Loaded]:
-        """The work before the model, which other threads may do. A clip's frame comes with its `nearby` frames."""
+    def load(self, source: Source) -> tuple[np.ndarray, Loaded]:
+        """The work before the model, which other threads may do."""
         burst = None
         if isinstance(source, str | os.PathLike):
             photo = read_image(Path(source), value_range=self.value_range)
-            nearby = burst = neighbours.in_burst(Path(source), self.value_range) if self.looks > 1 else None
+            burst = neighbours.in_burst(Path(source), self.value_range) if self.looks > 1 else None
         else:
             photo = from_memory(source, self.value_range)
-        if nearby is None or self.looks == 1:
-            return photo, Loaded(self.spec.prepare(photo))
-        moved = what_moved(nearby.own, nearby.others)
-        return photo, Loaded(self.spec.prepare(photo), moved, burst is not None, nearby.continues_clip)
+        moved = what_moved(burst.own, burst.others) if burst else None
+        return photo, Loaded(self.spec.prepare(photo), moved, burst is not None)
 
-    def run(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
-        """For each tagged photo, in order: the work after the model, which other threads may do."""
+    def run(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Finish]]:
+        """Each tagged photo, in order."""
         if self.tile:
             for tag, photo, _ in loaded:
                 yield tag, partial(self._result, photo, Prediction(tiled(photo, self.tile, self._tile_maps)))
         elif self.looks > 1:
-            yield from self._look_closely(loaded)
+            yield from in_lanes_of(self.backend, self._look_closely, loaded)
         else:
-            for batch in self._batches((tag, photo, each.prepared) for tag, photo, each in loaded):
-                for (tag, photo, prepared), outputs in zip(batch, self._forward(batch), strict=True):
-                    self._mention_panorama(photo)
-                    yield tag, partial(self._finish, photo, prepared, outputs)
-                batch.clear()  # so that these photos can go while the next ones load
+            batches = self._batches((tag, photo, each.prepared) for tag, photo, each in loaded)
+            for finishes in in_lanes_of(self.backend, self._look_at_batch, batches):
+                yield from finishes
+                finishes.clear()  # so that these photos can go while the next ones load
+
+    def run_clip(self, frames: Iterable[tuple[T, np.ndarray]]) -> Iterator[tuple[T, Finish]]:
+        """Each tagged frame, in order."""
+        if self.looks == 1:
+            yield from self.run((tag, *self.load(pixels)) for tag, pixels in frames)
+            return
+        last_seen: list[Frame] = []
+        follower = None
+        for (tag, photo), nearby in neighbours.in_clip(frames, lambda frame: frame[1]):
+            if follower and follower.step(nearby.own):
+                yield tag, partial(followed, follower.seen, follower.flow, photo)
+                continue
+            moved = what_moved(nearby.own, nearby.others)
+            # An animal that stops moving is most likely still there.
+            leads = [moved, *last_seen[:1]] if moved else last_seen[:1]
+            take = partial(self._look, self.backend, photo, self.spec.prepare(photo))
+            looks, last_seen = look_at(photo.shape[:2], take, self.looks, leads)
+            follower = Follower(self._finish_looks(photo, looks), nearby.own)
+            yield tag, partial(replace, follower.seen)
 
     def look_once(self, photo: np.ndarray, threshold: float) -> Prediction:
         """What one look at these RGB bytes shows, before any rule for counting."""
-        height, width = photo.shape[:2]
-        return self._look(photo, self.spec.prepare(photo), WHOLE, first=True).predict((height, width), threshold)
+        look = self._look(self.backend, photo, self.spec.prepare(photo), WHOLE, first=True)
+        return look.predict(photo.shape[:2], threshold)
 
-    def _look_closely(self, loaded: Iterable[tuple[T, np.ndarray, Loaded]]) -> Iterator[tuple[T, Callable[[], Result]]]:
+    def _look_at_batch(self, lane: Backend, batch: list[tuple[T, np.ndarray, Prepared]]) -> list[tuple[T, Finish]]:
+        finishes: list[tuple[T, Finish]] = []
+        for (tag, photo, prepared), outputs in zip(batch, _forward(lane, batch), strict=True):
+            self._mention_panorama(photo)
+            finishes.append((tag, partial(self._finish, photo, prepared, outputs)))
+        batch.clear()
+        return finishes
+
+    def _look_closely(self, lane: Backend, loaded: tuple[T, np.ndarray, Loaded]) -> tuple[T, Finish]:
         """One look at a time: in a batch, rounding would depend on the other photos, and so might the next look."""
-        last_seen: list[Frame] = []
-        for tag, photo, each in loaded:
-            leads = [each.moved] if each.moved else []
-            if each.continues_clip:  # an animal that stops moving is most likely still there
-                leads += last_seen[:1]
-            height, width = photo.shape[:2]
-            take = partial(self._look, photo, each.prepared)
-            looks, last_seen = look_at((height, width), take, self.looks, leads, each.in_burst)
-            yield tag, partial(self._finish_looks, photo, looks)
+        tag, photo, each = loaded
+        take = partial(self._look, lane, photo, each.prepared)
+        looks, _ = look_at(photo.shape[:2], take, self.looks, [each.moved] if each.moved else [], each.in_burst)
+        return tag, partial(self._finish_looks, photo, looks)
 
-    def _look(self, photo: np.ndarray, whole: Prepared, frame: Frame, first: bool) -> Look:
+    def _look(self, lane: Backend, photo: np.ndarray, whole: Prepared, frame: Frame, first: bool) -> Look:
         """A closer look is at the mirror image, whose errors differ more from the first look's."""
         part = photo[frame.window(photo.shape)]
         if not first:
             prepared = self.spec.prepare(cv2.flip(part, 1))
         else:
             prepared = whole if part.shape == photo.shape else self.spec.prepare(part)
-        (outputs,) = self._forward([(None, part, prepared)])
+        (outputs,) = _forward(lane, [(None, part, prepared)])
 
         def predict(shape: Shape, threshold: float) -> Prediction:
             seen = self.spec.task.postprocess(outputs, prepared, shape, self.spec.preprocess, threshold)
@@ -209,11 +231,6 @@ class Predictor:
         if batch:
             yield batch
 
-    def _forward(self, batch: list[tuple[T, np.ndarray, Prepared]]) -> list[Outputs]:
-        """Each photo's own outputs."""
-        outputs = self.backend(*batched([prepared for _, _, prepared in batch]))
-        return [[output[index] for output in outputs] for index in range(len(batch))]
-
     def _postprocess(self, photo: np.ndarray, prepared: Prepared, outputs: Outputs) -> Prediction:
         height, width = photo.shape[:2]
         return self.spec.task.postprocess(outputs, prepared, (height, width), self.spec.preprocess, self.threshold)
@@ -223,7 +240,7 @@ class Predictor:
 
     def _tile_maps(self, tiles: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         for batch in self._batches((None, tile, self.spec.prepare(tile)) for tile in tiles):
-            for (_, tile, prepared), outputs in zip(batch, self._forward(batch), strict=True):
+            for (_, tile, prepared), outputs in zip(batch, _forward(self.backend, batch), strict=True):
                 probabilities = self._postprocess(tile, prepared, outputs).probabilities
                 assert probabilities is not None
                 yield probabilities
@@ -243,6 +260,12 @@ class Predictor:
             )
         objects = [Found.from_mask(score, classes[label], mask) for score, label, mask in prediction.instances]
         return Result.from_instances(photo, objects, min_area=self.min_area, runner_up=prediction.best_confidence)
+
+
+def _forward(backend: Backend, batch: list[tuple[T, np.ndarray, Prepared]]) -> list[Outputs]:
+    """Each photo's own outputs."""
+    outputs = backend(*batched([prepared for _, _, prepared in batch]))
+    return [[output[index] for output in outputs] for index in range(len(batch))]
 
 
 def fingerprint_of(weights: str, spec: ModelSpec, value_range: ValueRange | None) -> str:

@@ -77,6 +77,11 @@ def head_file(name: str) -> Path:
     return HEADS / f"{name}.safetensors"
 
 
+def backbone_file(name: str) -> Path:
+    """Downloaded if need be."""
+    return pinned_file(_backbone(spec_of(name)))
+
+
 def spec_of(name: str) -> ModelSpec:
     """What the model is. Downloads nothing."""
     with safe_open(head_file(name), "numpy") as head:
@@ -103,7 +108,7 @@ def load(name: str) -> tuple[ModelSpec, dict[str, "Tensor"]]:
     head = safetensors.torch.load_file(head_file(name))
     weights = {key: tensor.float() if tensor.is_floating_point() else tensor for key, tensor in head.items()}
 
-    backbone = safetensors.torch.load_file(pinned_file(_backbone(spec)))
+    backbone = safetensors.torch.load_file(backbone_file(name))
     # As timm does when it builds the network for another size than it was pretrained at.
     grid = [spec.model["backbone"]["size"] // _PATCH] * 2
     class_positions = 0 if "reg_token" in backbone else 1

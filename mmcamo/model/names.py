@@ -11,8 +11,3 @@ ModelName = str | os.PathLike[str]
 def is_built_in(name: ModelName) -> bool:
     """A file of that name wins."""
     return str(name) in builtin.NAMES and not Path(name).is_file()
-
-
-def file_of(name: ModelName) -> Path:
-    """The file whose content settles what this model computes."""
-    return builtin.head_file(str(name)) if is_built_in(name) else Path(name)

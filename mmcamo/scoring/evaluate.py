@@ -35,7 +35,7 @@ class Evaluation:
                 files.update(path for paths in each.matched.values() for path in paths)
         return list(files)
 
-    def score(self, jobs: int | None = None, one_class: bool = False) -> Results:
+    def score(self, one_class: bool = False) -> Results:
         same_images = defaultdict(list)
         for each in self.predictions:
             same_images[each.truth.name, tuple(sample.name for sample in each.truth.samples)].append(each)
@@ -43,9 +43,9 @@ class Evaluation:
         for (name, _), methods in same_images.items():
             scores: list[Scores]
             if self.instances:
-                scores = [score_instances(each, one_class, jobs, self.notes) for each in methods]
+                scores = [score_instances(each, one_class, self.notes) for each in methods]
             else:
-                scores = [*score_maps(methods, self.options, jobs, self.notes)]
+                scores = [*score_maps(methods, self.options, self.notes)]
             for each, scored in zip(methods, scores, strict=True):
                 results[each.method][name] = scored
         names = [name for name, _ in same_images]

@@ -2,16 +2,20 @@
 
 import ctypes
 import os
+import platform
 import sys
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+from mmcamo.stack.telemetry import import_openvino
 
 
 @cache
-def _cpu_flags() -> frozenset[str]:
-    """Empty except on Linux."""
-    listing = Path("/proc/cpuinfo")
-    return frozenset(listing.read_text().split() if listing.exists() else ())
+def _openvino_says(name: str) -> Any:
+    """It reads the CPU's features on every system, which only the newest PyTorch does."""
+    return import_openvino().Core().get_property("CPU", name) if find_spec("openvino") else ()
 
 
 def _is_held_back() -> bool:
@@ -21,12 +25,17 @@ def _is_held_back() -> bool:
 
 
 def cpu_has_bfloat16() -> bool:
-    """PyTorch's own check also says yes to processors that only emulate the type, slowly."""
-    return bool({"avx512_bf16", "amx_bf16"} & _cpu_flags()) and not _is_held_back()
+    """By the type that OpenVINO would choose, since its list of capabilities also has those that it emulates."""
+    return "bfloat16" in str(_openvino_says("INFERENCE_PRECISION_HINT")) and not _is_held_back()
 
 
-def cpu_has_int8() -> bool:
-    return bool({"avx512_vnni", "avx_vnni"} & _cpu_flags()) and not _is_held_back()
+def cpu_has_float16() -> bool:
+    return "FP16" in _openvino_says("OPTIMIZATION_CAPABILITIES")
+
+
+def cpu_gains_from_int8() -> bool:
+    """Every x86 does. We have not measured ARM, where OpenVINO has other kernels."""
+    return platform.machine().lower() in ("x86_64", "amd64") and "INT8" in _openvino_says("OPTIMIZATION_CAPABILITIES")
 
 
 def nvidia_gpus() -> int:

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,10 +19,24 @@ import cv2
 
 T = TypeVar("T")
 R = TypeVar("R")
+_CHOSEN_CORES: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 def cores() -> int:
+    if chosen := _CHOSEN_CORES.get():
+        return chosen
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def using_cores(count: int | None) -> Iterator[None]:
+    """Within this, work that is spread over all cores takes this many, and OpenCV adds no threads of its own."""
+    token = _CHOSEN_CORES.set(count)
+    try:
+        with opencv_on_one_core():
+            yield
+    finally:
+        _CHOSEN_CORES.reset(token)
 
 
 def in_threads(

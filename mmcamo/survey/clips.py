@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mmcamo.data.images.video import Frame, VideoReader, writing_video
-from mmcamo.inference.looks.neighbours import Neighbours, in_clip
 from mmcamo.inference.predictor import Predictor
 from mmcamo.inference.result import Result
 from mmcamo.support.console import track
@@ -19,11 +18,13 @@ from mmcamo.survey.folder import SurveyFolder
 from mmcamo.survey.photos import beside_the_model, unchanged_file
 from mmcamo.survey.store import Record, Source, Store
 
+ClipOutcome = tuple[Record, UserError | None]  # the clip's own record, and why it broke off, if it did
+
 
 def predict_clip(
     source: Source, predictor: Predictor, folder: SurveyFolder, store: Store, every: float | None, model: str
-) -> tuple[Record, UserError | None]:
-    """Stores its frames. Returns the clip's own record, and whether it broke off. Raises if no frame can be read."""
+) -> ClipOutcome:
+    """Stores its frames. Raises if no frame can be read."""
     best: Result | None = None
     with ExitStack() as stack:
         reader = stack.enter_context(closing(VideoReader(unchanged_file(source), every)))
@@ -53,14 +54,9 @@ def predict_clip(
 
 
 def _predicted(reader: VideoReader, predictor: Predictor) -> Any:
-    def load(in_context: tuple[Frame, Neighbours]) -> tuple[Any, ...]:
-        frame, nearby = in_context
-        return frame, *predictor.load(frame.pixels, nearby)
-
     def draw(predicted: tuple[Frame, Callable[[], Result]]) -> tuple[Frame, Result, np.ndarray]:
         frame, finish = predicted
         result = finish()
         return frame, result, result.draw()
 
-    with closing(beside_the_model(load, in_clip(reader, lambda frame: frame.pixels))) as loaded:
-        yield from beside_the_model(draw, predictor.run(loaded))
+    return beside_the_model(draw, predictor.run_clip((frame, frame.pixels) for frame in reader))

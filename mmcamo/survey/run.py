@@ -2,9 +2,10 @@
 
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from mmcamo.support.errors import UserError, WriteError
 from mmcamo.support.files import digest
 from mmcamo.survey import events
 from mmcamo.survey.boxes import outline_boxes
-from mmcamo.survey.clips import predict_clip
+from mmcamo.survey.clips import ClipOutcome, predict_clip
 from mmcamo.survey.entries import Entry, load_entries, settle
 from mmcamo.survey.folder import FOLDERS, TABLES, SurveyFolder
 from mmcamo.survey.inputs import Input, find_inputs
@@ -27,6 +28,7 @@ from mmcamo.survey.photos import Page, PhotoRun
 from mmcamo.survey.publishing import SHEETS, publish, read_back
 from mmcamo.survey.recognition import Recogniser
 from mmcamo.survey.repeats import mark_repeats
+from mmcamo.survey.sharing import Team
 from mmcamo.survey.store import SUMMARY, Record, Source, Store, connected
 from mmcamo.survey.tables import RESULTS
 
@@ -75,6 +77,7 @@ class Survey:
         marks: A file from the review page.
         event_gap: The longest pause within an event, in seconds. By default, the one that the survey has.
         fingerprint: Under which the survey knows the model, if an earlier release gave it another.
+        team: The processes that share the work, under torchrun.
     """
 
     def __init__(
@@ -86,10 +89,11 @@ class Survey:
         marks: Path | None = None,
         event_gap: float | None = None,
         fingerprint: str | None = None,
+        team: Team | None = None,
     ) -> None:
         self.predictor, self.every, self.polygons, self.event_gap = predictor, every, polygons, event_gap
         self.marks_file, self.marks = marks, read_marks(marks) if marks else []
-        self.folder = SurveyFolder(out)
+        self.folder, self.team = SurveyFolder(out), team
         self.fingerprint = fingerprint or predictor.fingerprint
         self.model = f"#{self.fingerprint[:8]}"  # with a sign, or a spreadsheet might take it for a number
         self.tally = Tally(kept=self.folder.kept)
@@ -112,9 +116,7 @@ class Survey:
             finished = False
             try:
                 self._photos([source for source in waiting if not source.video])
-                for source in waiting:
-                    if source.video:
-                        self._clip(source)
+                self._clips([source for source in waiting if source.video])
                 finished = True
             finally:  # also after Ctrl-C
                 self.store.commit()
@@ -232,7 +234,11 @@ class Survey:
             self.tally.failures.append(error)
             note(page, Record({**page.cells, "error": error.problem}))
 
-        predicted: Any = PhotoRun(self.predictor, self.folder, failed).run(sources)
+        predicted: Any
+        if self.team:
+            predicted = self.team.photos(sources, self.folder, failed)
+        else:
+            predicted = PhotoRun(self.predictor, self.folder, failed).run(sources)
         with closing(progress), closing(predicted):
             for page, record in predicted:
                 record.cells["model"] = self.model
@@ -242,11 +248,22 @@ class Survey:
                 if page.of > 1:
                     self.tally.paged[page.source.file] = page.of
 
-    def _clip(self, source: Source) -> None:
+    def _clips(self, sources: list[Source]) -> None:
+        settings = self.folder, self.store, self.every, self.model
+        jobs: Any
+        if self.team:
+            jobs = self.team.clips(sources, *settings)
+        else:
+            jobs = (partial(predict_clip, source, self.predictor, *settings) for source in sources)
+        with closing(jobs):
+            for source, job in zip(sources, jobs, strict=True):
+                self._clip(source, job)
+
+    def _clip(self, source: Source, predict: Callable[[], ClipOutcome]) -> None:
         """A clip joins the survey whole or not at all."""
         self.store.commit()
         try:
-            record, shortfall = predict_clip(source, self.predictor, self.folder, self.store, self.every, self.model)
+            record, shortfall = predict()
         except BaseException as error:
             self.store.roll_back()
             if isinstance(error, WriteError) or not isinstance(error, UserError):

@@ -8,7 +8,6 @@ from red_backend import PINK, RED, ground, red_predictor, use_red_backend, with_
 from mmcamo import Predictor, UserError
 from mmcamo.inference.looks.frames import Frame, first_frames
 from mmcamo.inference.looks.motion import sketch, what_moved
-from mmcamo.inference.looks.neighbours import in_clip
 
 either_task = pytest.mark.parametrize("task", ["masks", "instances"])
 
@@ -104,8 +103,7 @@ def test_a_clip_follows_an_animal_that_stops_while_the_camera_pans(monkeypatch):
     scene, predictor = ground(600, 1000), red_predictor(monkeypatch)
     places = [300 + 15 * min(step, 4) for step in range(12)]
     frames = [with_discs(scene, (x, 300, 10))[:, 5 * step : 5 * step + 800] for step, x in enumerate(places)]
-    loaded = ((None, *predictor.load(frame, nearby)) for frame, nearby in in_clip(frames, lambda frame: frame))
-    seen = [middles(finish()) for _, finish in predictor.run(loaded)]
+    seen = [middles(finish()) for _, finish in predictor.run_clip(enumerate(frames))]
     np.testing.assert_allclose(seen, [[(x - 5 * step, 300)] for step, x in enumerate(places)], atol=3)
 
 

@@ -11,7 +11,10 @@ from helpers import CONFIGS, SMALL, photo, run, save
 
 from mmcamo import Predictor, UserError
 from mmcamo.engine.planning import configs
-from mmcamo.inference.backends import openvino_cache, openvino_compiler
+from mmcamo.inference.backends import openvino_cache, openvino_int8, openvino_tracing
+from mmcamo.inference.backends.cpu import openvino_precision
+from mmcamo.inference.backends.openvino_compiler import compile_graph
+from mmcamo.inference.backends.openvino_model import core, openvino
 from mmcamo.model.file import SavedModel, read_model, save_model
 from mmcamo.model.spec import ModelSpec
 from mmcamo.support.parallel import in_threads
@@ -48,7 +51,7 @@ def untrained(name, **backbone):
 
 def relative_error(saved, precision):
     inputs = batched([saved.spec.prepare(scene(seed)) for seed in range(2)])
-    (logits,) = openvino_compiler.compile_model(saved, precision)(*inputs)
+    (logits,) = compile_graph(openvino_tracing.trace(saved), saved.spec, "", precision)(*inputs)
     (expected,) = run_network(saved.network(), inputs)
     return np.abs(logits - expected).mean() / expected.std()
 
@@ -69,6 +72,45 @@ def test_int8_is_close_but_not_the_same(monkeypatch):
     monkeypatch.setattr("mmcamo.inference.backends.openvino_model.cpu_has_bfloat16", lambda: False)
     saved = untrained("dpsnet_dinov2_small", depth=2, blocks=(1, 2), scales=(2, 1), init_values=1.0)
     assert 10 * relative_error(saved, "float32") < relative_error(saved, "int8") < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_layer_with_known_ranges_computes_its_formula_in_bytes(seed):
+    """With channels that differ a hundredfold in size, and do not lie round 0."""
+    random, ops = np.random.default_rng(seed), openvino_int8.ops
+    sizes = 10 ** random.uniform(-1, 1, 384)
+    tokens = (sizes * (random.normal(size=(1, 50, 384)) + random.normal(0, 3, 384))).astype(np.float32)
+    weights, bias = (random.normal(size=(512, 384)) / sizes).astype(np.float32), random.normal(0, 20, 512)
+    inputs = ops.parameter([1, 50, 384], np.float32)
+    model = openvino.Model([ops.add(ops.matmul(inputs, weights, False, True), bias.astype(np.float32))], [inputs])
+    ranges = np.stack([tokens[0].min(0), tokens[0].max(0)])
+    assert openvino_int8.quantise_with_ranges(model, {openvino_int8.layer_key(weights + 1e-3): ranges}) == 0
+    assert openvino_int8.quantise_with_ranges(model, {openvino_int8.layer_key(weights): ranges}) == 1
+    outputs = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(tokens)[0]
+    expected = tokens @ weights.T + bias
+    assert 0.001 < np.abs(outputs - expected).mean() / expected.std(axis=1).mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("machine", "native", "capabilities", "expected"),
+    [
+        ("AMD64", openvino.Type.f32, ["FP32", "INT8"], ("int8", "float32")),  # as Windows names it
+        ("AMD64", openvino.Type.f32, ["BF16", "FP32", "INT8"], ("int8", "float32")),  # emulated
+        ("x86_64", openvino.Type.bf16, ["BF16", "FP32", "INT8"], ("int8", "bfloat16")),
+        ("arm64", openvino.Type.f16, ["FP32", "FP16", "INT8"], ("float32", "float32")),
+    ],
+)
+def test_the_precision_follows_what_the_runtime_says(machine, native, capabilities, expected, monkeypatch):
+    answers = {"INFERENCE_PRECISION_HINT": native, "OPTIMIZATION_CAPABILITIES": capabilities}
+    monkeypatch.setattr("mmcamo.stack.processors._openvino_says", answers.get)
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    assert (openvino_precision("auto", built_in=True), openvino_precision("auto", built_in=False)) == expected
+    if "FP16" in capabilities:
+        assert openvino_precision("float16", built_in=True) == "float16"
+    else:
+        with pytest.raises(UserError, match="cannot run in float16 on cpu"):
+            openvino_precision("float16", built_in=True)
 
 
 def test_from_the_second_run_on_neither_pytorch_nor_openmmlab_is_loaded(cache, tmp_path):
@@ -123,7 +165,7 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(cache):
 
 @pytest.mark.parametrize("fault", ["wrong", "unsupported"])
 def test_what_openvino_gets_wrong_runs_in_pytorch(fault, cache, monkeypatch, capsys):
-    convert = openvino_compiler._converted
+    convert = openvino_tracing._converted
 
     def faulty(network, example):
         if fault == "unsupported":
@@ -131,7 +173,7 @@ def test_what_openvino_gets_wrong_runs_in_pytorch(fault, cache, monkeypatch, cap
         network.model.decode_head.conv_seg.bias += 1
         return convert(network, example)
 
-    monkeypatch.setattr(openvino_compiler, "_converted", faulty)
+    monkeypatch.setattr(openvino_tracing, "_converted", faulty)
     np.testing.assert_array_equal(probabilities(SMALL), probabilities(SMALL, runtime="pytorch"))
     assert "runs in PyTorch: OpenVINO" in capsys.readouterr().out
     assert not [path for path in cache.rglob("[!.]*") if path.is_file()]
@@ -158,7 +200,7 @@ def test_threads_may_share_a_predictor():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"precision": "float16"}, "cannot run in float16 on cpu"),
+        ({"precision": "int4"}, "cannot run in int4 on cpu"),
         ({"precision": "int8", "runtime": "pytorch"}, "has no int8"),
         ({"runtime": "tensorrt"}, "auto or pytorch"),
     ],

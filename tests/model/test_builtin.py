@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 import timm
 import torch
-from helpers import CONFIGS, mmcamo, run, shared
+from helpers import CONFIGS, mmcamo, run, save, shared
 from mmengine import Config
+from safetensors.numpy import load_file
 
 from mmcamo import Predictor, Scorer
 from mmcamo.data.images.photos import read_image
+from mmcamo.inference.backends import openvino_graphs, openvino_int8
+from mmcamo.inference.backends.openvino_compiler import scene_inputs
 from mmcamo.inference.predictor import fingerprint_of
 from mmcamo.inference.versions import version_behind
 from mmcamo.model import builtin
@@ -22,13 +25,15 @@ from mmcamo.model.fingerprint import weights_fingerprint
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.pinned import PINNED, pinned_file
 from mmcamo.support.errors import UserError
+from mmcamo.support.parallel import cores
+from mmcamo.tasks.networks import run_network
 
 SMALL = "vit_small_patch14_dinov2.lvd142m"
 pytestmark = pytest.mark.xdist_group("builtin")
 every_model = pytest.mark.parametrize("name", [name for name in builtin.NAMES if builtin.MODELS[name].config])
 
 
-@pytest.fixture(scope="module", params=[name for name in builtin.NAMES if name != "camo-base-v1"])
+@pytest.fixture(scope="module", params=builtin.NAMES)
 def predictor(request):
     return Predictor(request.param, device="cpu")
 
@@ -61,11 +66,47 @@ def test_it_finds_real_animals_that_it_has_never_seen(predictor):
 
 @every_model
 def test_a_head_is_small_and_is_what_its_config_trains(name):
-    assert builtin.head_file(name).stat().st_size < 8_000_000
+    assert builtin.head_file(name).stat().st_size < 5_000_000
     spec, config = builtin.spec_of(name), Config.fromfile(CONFIGS / builtin.MODELS[name].config)
     assert spec.model == json.loads(json.dumps(ModelSpec.from_config(config, spec.classes).model))
     assert spec.training["steps"] == config.train_cfg.max_iters
     assert len(spec.trained_on) == 883
+
+
+@pytest.mark.parametrize("name", builtin.NAMES)
+def test_a_stored_graph_is_the_model_that_pytorch_runs(name):
+    """After a change to a model's code, `openvino_graphs.save(name)` writes its graph anew."""
+    graph, saved = openvino_graphs.load(name), read_model(name)
+    logits = saved.spec.task.object_logits(run_network(saved.network(), scene_inputs(saved.spec)))
+    assert np.abs(logits - graph.expected).mean() < 0.002 * np.abs(logits).mean()
+    layers = len(list(openvino_int8.linear_layers(graph.model)))
+    assert openvino_int8.quantise_with_ranges(graph.model, load_file(openvino_int8.RANGES)) > 0.9 * layers
+
+
+@pytest.mark.parametrize("instructions", ["ALL", "AVX2"])
+def test_the_first_run_needs_no_pytorch_and_int8_agrees_with_it(instructions, tmp_path):
+    cat = cv2.resize(pytest.importorskip("skimage.data").chelsea(), (450, 300))
+    script = """
+import sys
+from mmcamo.cli import main
+assert main(["predict", "camo-small", "cat.png", "--out", "out", "--device", "cpu", "--looks", "1"]) == 0
+assert not {"torch", "mmengine"} & sys.modules.keys()
+"""
+    save(tmp_path / "cat.png", cat)
+    environment = {"ONEDNN_MAX_CPU_ISA": instructions, "MMCAMO_COMPILED_CACHE": str(tmp_path / "cache")}
+    assert "OpenVINO" in run(sys.executable, "-c", script, cwd=tmp_path, **environment).stdout
+    expected = Predictor("camo-small", "cpu", "float32", runtime="pytorch", looks=1)(cat).probabilities
+    assert expected.mean() > 0.1
+    assert np.abs(read_image(tmp_path / "out/maps/cat.png")[..., 0] / 255 - expected).mean() < 0.03
+
+
+def test_photos_side_by_side_get_the_very_result_of_one_alone(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    samples, predictor = pytest.importorskip("skimage.data"), Predictor("camo-small", "cpu")
+    photos = [samples.chelsea(), samples.astronaut(), samples.coffee()]
+    assert len(predictor.backend.lanes) == min(cores(), 2)
+    for together, photo in zip(predictor(photos), photos, strict=True):
+        np.testing.assert_array_equal(together.probabilities, predictor(photo).probabilities)
 
 
 def test_the_model_of_instances_counts_owls_that_touch():

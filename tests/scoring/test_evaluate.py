@@ -1,6 +1,7 @@
 import csv
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import numpy as np
@@ -157,3 +158,15 @@ assert scorer.compute()["Dice"] == 1
 assert main(["train", "dpsnet_r18.py"]) == 1
 """
     assert "mmcamo[openmmlab]" in run(sys.executable, "-c", script, cwd=study).stderr
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_jobs_also_covers_the_check_of_the_masks(jobs, study, monkeypatch):
+    pools = []
+    monkeypatch.setattr(
+        "mmcamo.support.parallel.ThreadPoolExecutor",
+        lambda size, **options: pools.append(size) or ThreadPoolExecutor(size, **options),
+    )
+    scores(study, study / "maps/exact/CAMO", study / "data", "--jobs", jobs)
+    assert len(pools) > 1
+    assert set(pools) == {jobs}

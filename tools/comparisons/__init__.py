@@ -1,8 +1,10 @@
 """What `mmcamo benchmark --compare` runs: our paths against what a user would otherwise run."""
 
-from . import busy, commands, openmmlab, runtimes
+from . import busy, commands, field, openmmlab, runtimes
 
 COMPARISONS = {
+    "card": field.card,
+    "clip": field.clip,
     "runtimes": runtimes.networks,
     "dcnet-predict": openmmlab.dcnet_predicting,
     "dcnet-train": openmmlab.dcnet_training,

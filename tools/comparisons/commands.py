@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -23,7 +21,6 @@ from mmcamo.support.console import say
 from mmcamo.support.parallel import cores
 from mmcamo.survey.run import Survey
 
-_CAN_PIN = shutil.which("taskset") is not None
 _PEER = """
 import pathlib, sys, cv2, py_sod_metrics as peer
 cv2.setNumThreads(1)
@@ -36,30 +33,22 @@ print([measure.get_results() for measure in measures])
 """
 
 
-def _python(*arguments: object, one_core: bool = False) -> None:
-    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core and _CAN_PIN else []
-    subprocess.run([*pinned, sys.executable, *map(str, arguments)], check=True, capture_output=True)
-
-
 def start_up(bench: Bench) -> Iterator[Comparison]:
     """A whole `predict` on one photo, from the second run on."""
 
     def predict(model: Path) -> None:
         out = mkdtemp(dir=bench.scratch)
-        _python("-m", "mmcamo", "predict", model, bench.photo, "--out", out, "--device", bench.device)
+        bench.python("-m", "mmcamo", "predict", model, bench.photo, "--out", out, "--device", bench.device)
 
     for name in ("dpsnet_dinov2", "dcnet_r18"):
         model = bench.model_file(bench.config(name))
-        jobs = {"ours": partial(predict, model), "import": partial(_python, "-c", "import mmcamo, mmseg.apis")}
-        seconds = interleaved(jobs, min(bench.repeats, 3))
+        importing = partial(bench.python, "-c", "import mmcamo, mmseg.apis")
+        seconds = interleaved({"ours": partial(predict, model), "import": importing}, min(bench.repeats, 3))
         yield Comparison(f"predict on one photo, {name}", "importing mmseg.apis", seconds["ours"], seconds["import"])
 
 
 def predicting_files(bench: Bench) -> Iterator[Comparison]:
-    folder = bench.scratch / "photos"
-    folder.mkdir()
-    for index, sample in enumerate(islice(cycle(bench.samples), 100)):
-        shutil.copyfile(str(sample.image), folder / f"{index}{Path(str(sample.image)).suffix}")
+    folder = bench.small_set(100) / "images"
     predictor = bench.predictor(bench.model_file(bench.config("dpsnet_res2net")))
     inputs = bench.inputs(predictor)
     predictor.backend(*inputs)
@@ -88,11 +77,11 @@ def scoring(bench: Bench) -> Iterator[Comparison]:
         write_picture(masks / f"{index}.png", mask)
         write_picture(maps / f"{index}.png", (blurred + clouds).clip(0, 255).astype(np.uint8))
 
-    # `--jobs 1` alone would still check the masks on every core.
-    evaluate = partial(_python, "-m", "mmcamo", "evaluate", maps, masks, "--jobs")
-    jobs = {"1": partial(evaluate, 1, one_core=True), str(cores()): partial(evaluate, cores())}
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if shutil.which("taskset") else []
+    evaluate = partial(bench.python, "-m", "mmcamo", "evaluate", maps, masks, "--jobs")
+    jobs = {"1": partial(evaluate, 1, prefix=one_core), str(cores()): partial(evaluate, cores())}
     if find_spec("py_sod_metrics"):
-        jobs["peer"] = partial(_python, "-c", _PEER, maps, masks, one_core=True)
+        jobs["peer"] = partial(bench.python, "-c", _PEER, maps, masks, prefix=one_core)
     else:
         say("PySODMetrics is not installed, so scoring is not compared with it", "Note")
     seconds = interleaved(jobs, min(bench.repeats, 3), warm_ups=0)

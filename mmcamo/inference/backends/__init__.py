@@ -33,6 +33,10 @@ class Backend(Protocol):
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """A batch of `spec.prepare`'s inputs -> the outputs that `spec.task.output_names` lists."""
 
+    @property
+    def lanes(self) -> Sequence["Backend"]:
+        """What can work side by side, each with a share of the device. They all give this one's results."""
+
 
 class ExportFormat(Protocol):
     def write(self, network: "nn.Module", spec: ModelSpec, inputs: Sequence[np.ndarray], path: Path) -> None:

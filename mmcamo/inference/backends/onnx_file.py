@@ -58,6 +58,10 @@ class OnnxBackend:
         feed = {name: np.ascontiguousarray(array) for name, array in zip(names, inputs, strict=True)}
         return self.session.run(list(self.spec.task.output_names), feed)
 
+    @property
+    def lanes(self) -> list["OnnxBackend"]:
+        return [self]
+
 
 def _spec_in(metadata: dict[str, str], path: Path) -> ModelSpec:
     try:

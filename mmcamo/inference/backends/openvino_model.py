@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,17 @@ from mmcamo.support.errors import counted
 
 openvino = import_openvino()
 core = openvino.Core()
-PRECISIONS = ("float32", "bfloat16", "int8")
+_TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 
 
 def settings(precision: str) -> dict[str, Any]:
     # In int8, only the large linear layers are; the rest takes the fastest native type.
-    bfloat16 = precision == "bfloat16" or (precision == "int8" and cpu_has_bfloat16())
+    rest = "bfloat16" if cpu_has_bfloat16() else "float32"
     threads = os.environ.get("OMP_NUM_THREADS", "")  # as for the rest of mmcamo; OpenVINO would not read it
     return {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
-        # Activations are scaled in groups of this many channels, which keeps DINOv2's few huge ones from the rest.
+        "INFERENCE_PRECISION_HINT": _TYPES[rest if precision == "int8" else precision],
+        # Inputs of unknown range are scaled in groups of this many channels, which keeps a few huge ones from the rest.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128 if precision == "int8" else 0,
         "INFERENCE_NUM_THREADS": int(threads) if threads.isdigit() else 0,
         "ENABLE_CPU_PINNING": False,  # a pinned thread cannot leave a core that another program wants
@@ -41,8 +42,8 @@ class OpenVinoBackend:
 
     def __init__(self, compiled: Any, spec: ModelSpec, fingerprint: str, precision: str) -> None:
         self.compiled, self.spec, self.fingerprint, self.precision = compiled, spec, fingerprint, precision
-        threads = counted(compiled.get_property("INFERENCE_NUM_THREADS"), "thread")
-        self.description = f"CPU, {threads}; {precision}; OpenVINO"
+        self.threads = compiled.get_property("INFERENCE_NUM_THREADS")
+        self.description = f"CPU, {counted(self.threads, 'thread')}; {precision}; OpenVINO"
         self.request, self.lock = compiled.create_infer_request(), threading.Lock()
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
@@ -50,5 +51,18 @@ class OpenVinoBackend:
         results = []
         with self.lock:  # a request serves one caller
             for photo in zip(*inputs, strict=True):
-                results.append(self.request.infer([np.ascontiguousarray(each[None]) for each in photo]).to_tuple())
+                # Not `infer`, which would compute in the caller's thread and so ignore the streams.
+                self.request.start_async([np.ascontiguousarray(each[None]) for each in photo])
+                self.request.wait()
+                results.append([tensor.data.copy() for tensor in self.request.output_tensors])
         return [np.concatenate(outputs) for outputs in zip(*results, strict=True)]
+
+    @cached_property
+    def lanes(self) -> list["OpenVinoBackend"]:
+        """Each has a share of the cores, so that none waits for another. Each also needs memory, hence so few."""
+        count = min(self.threads, max(4, self.threads // 8))
+        if count == 1:
+            return [self]
+        streams = {"NUM_STREAMS": count, "INFERENCE_NUM_THREADS": self.threads}
+        shared = core.import_model(self.compiled.export_model(), "CPU", {**settings(self.precision), **streams})
+        return [OpenVinoBackend(shared, self.spec, self.fingerprint, self.precision) for _ in range(count)]

@@ -36,3 +36,7 @@ class TorchBackend:
         with autocast(self.torch_device, self.dtype):
             outputs = self.network(*(each.to(self.device) for each in tensors))
         return [output.cpu().numpy() for output in outputs]
+
+    @property
+    def lanes(self) -> list["TorchBackend"]:
+        return [self]

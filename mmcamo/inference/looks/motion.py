@@ -42,7 +42,7 @@ def change_map(own: np.ndarray, others: list[np.ndarray]) -> np.ndarray | None:
             # Where the other shows nothing, this sketch's own pixels remain, and so there is no change.
             aligned = own.copy()
             cv2.warpPerspective(other, homography, own.shape[::-1], aligned, borderMode=cv2.BORDER_TRANSPARENT)
-            changes.append(_change(own, aligned))
+            changes.append(difference_in_detail(own, aligned))
     if not changes:
         return None
     # An animal differs from all the others where it is now, and from only one where it was.
@@ -65,8 +65,8 @@ def what_moved(own: np.ndarray, others: list[np.ndarray]) -> Frame | None:
     return Frame.of_box(statistics[strongest, :4].tolist(), own.shape)
 
 
-def _change(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The difference in detail. Light that comes and goes, or a leaf that trembles, counts for little."""
+def difference_in_detail(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Light that comes and goes, or a leaf that trembles, counts for little."""
     details = []
     for grey in (first, second):
         light = cv2.GaussianBlur(np.log(grey.astype(np.float32) + 12), (0, 0), 0.8)

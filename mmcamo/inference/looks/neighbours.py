@@ -27,7 +27,6 @@ class Neighbours(NamedTuple):
 
     own: np.ndarray
     others: list[np.ndarray]
-    continues_clip: bool = False  # whether the picture before this one was a frame of the same clip
 
 
 def in_burst(path: Path, value_range: ValueRange | None) -> Neighbours | None:
@@ -64,9 +63,8 @@ def in_clip(frames: Iterable[T], pixels_of: Callable[[T], np.ndarray]) -> Iterat
         others = [behind[0]] if behind else []
         if ahead:
             others.append(ahead[-1][1])
-        neighbours = Neighbours(own, others, continues_clip=bool(behind))
         behind.append(own)
-        return frame, neighbours
+        return frame, Neighbours(own, others)
 
     for frame in frames:
         ahead.append((frame, sketch(pixels_of(frame))))

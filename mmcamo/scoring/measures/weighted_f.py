@@ -61,7 +61,10 @@ def _nearest_steps(inside: np.ndarray, rows: np.ndarray, columns: np.ndarray) ->
 def _discount(grey: np.ndarray, table: np.ndarray, inside: np.ndarray) -> float:
     """How much the false alarms are let off for lying close to the object."""
     outside = 1 - inside
+    uses_ipp = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)  # in this thread alone. Intel's version takes a third longer.
     distances = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    cv2.ipp.setUseIPP(uses_ipp)
     np.minimum(distances, 2 * _REACH, out=distances)  # spares the exponential its slow, tiny numbers
     # OpenCV's last digits depend on its number of threads. The squares are whole numbers, so rounding them settles it.
     np.sqrt(np.rint(np.square(distances, out=distances), out=distances), out=distances)

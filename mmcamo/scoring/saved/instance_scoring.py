@@ -17,7 +17,7 @@ from mmcamo.support.errors import UserError, first_few
 from mmcamo.support.parallel import in_threads
 
 
-def score_instances(predictions: Predictions, one_class: bool, jobs: int | None, notes: list[str]) -> InstanceScores:
+def score_instances(predictions: Predictions, one_class: bool, notes: list[str]) -> InstanceScores:
     results, truth = predictions.source, predictions.truth
     assert isinstance(results, ResultFile)
     if truth.source.is_file() and results.path.samefile(truth.source):
@@ -25,7 +25,7 @@ def score_instances(predictions: Predictions, one_class: bool, jobs: int | None,
     tested = read_tested(results.path)
     class_of, one_class = _classes(results, truth, one_class or bool(tested and tested.one_class), notes)
 
-    read = track(in_threads(read_instances, truth.samples, jobs), f"Reading {truth.name}", len(truth.samples))
+    read = track(in_threads(read_instances, truth.samples), f"Reading {truth.name}", len(truth.samples))
     images, image_of = [], {}
     for (instances, shape), sample in zip(read, truth.samples, strict=True):
         images.append(

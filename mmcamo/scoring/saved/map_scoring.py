@@ -52,16 +52,14 @@ def saved_maps(predictions: Predictions, options: DatasetOptions, notes: list[st
     return maps
 
 
-def score_maps(
-    methods: list[Predictions], options: DatasetOptions, jobs: int | None, notes: list[str]
-) -> list[SetScores]:
+def score_maps(methods: list[Predictions], options: DatasetOptions, notes: list[str]) -> list[SetScores]:
     """All `methods` are for the same images, whose masks are then decoded once."""
     truth = methods[0].truth
     maps = [saved_maps(method, options, notes) for method in methods]
     work = [(sample, [each[sample.name] for each in maps]) for sample in truth.samples]
     scores = [SetScores() for _ in methods]
     with opencv_on_one_core():
-        results = track(in_threads(_score_image, work, jobs), f"Scoring {truth.name}", len(work))
+        results = track(in_threads(_score_image, work), f"Scoring {truth.name}", len(work))
         for scored, (sample, saved) in zip(results, work, strict=True):
             for index, (score, resized) in enumerate(scored):
                 scores[index].add(Case(sample.name, sample, saved[index]), score, resized)

@@ -1,6 +1,10 @@
-"""What the benchmarks share: photos, untrained model files and training steps."""
+"""What the benchmarks share: photos, commands, untrained model files and training steps."""
 
 import copy
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +20,8 @@ from PIL import Image
 
 from mmcamo.data.images.photos import read_image, write_picture
 from mmcamo.data.images.resizing import resize_labels, resize_photo
+from mmcamo.data.labels import read_labels
+from mmcamo.data.listing import is_picture, list_files
 from mmcamo.data.options import DatasetOptions
 from mmcamo.data.scenes import generate_scene
 from mmcamo.data.selection import samples_of, select_for_training
@@ -27,7 +33,9 @@ from mmcamo.model.downloads import turn_off_downloads
 from mmcamo.model.file import save_model
 from mmcamo.model.names import ModelName
 from mmcamo.model.spec import ModelSpec
+from mmcamo.studies.benchmark.inputs import write_card, write_clip, write_small_set
 from mmcamo.studies.benchmark.measuring import Job
+from mmcamo.support.errors import UserError
 from mmcamo.tasks import task_for_scope
 from mmcamo.tasks.preprocessing import batched
 
@@ -39,6 +47,7 @@ class Bench:
     repeats: int
     data: Path | None = None
     compile: bool = False
+    card: Path | None = None
 
     @cached_property
     def root(self) -> Path:
@@ -65,6 +74,42 @@ class Bench:
         with Image.open(str(self.samples[0].image)) as image:
             image.convert("RGB").resize((1024, 600)).save(self.scratch / "photo.jpg", quality=90)
         return self.scratch / "photo.jpg"
+
+    @cached_property
+    def card_folder(self) -> Path:
+        """The user's, or else a generated one."""
+        if self.card is None:
+            write_card(self.scratch / "card", self.samples)
+        return self.card or self.scratch / "card"
+
+    @cached_property
+    def card_photos(self) -> list[Path]:
+        if not (photos := list(filter(is_picture, list_files(self.card_folder)))):
+            raise UserError(f"there are no photos in {self.card}", "Give --card a folder of photos.")
+        return photos
+
+    @cached_property
+    def clip(self) -> Path:
+        largest = max(self.samples[:8], key=lambda sample: np.mean(read_labels(sample) == 1))
+        write_clip(self.scratch / "clip.mp4", largest)
+        return self.scratch / "clip.mp4"
+
+    def small_set(self, count: int) -> Path:
+        """The `train` folder of a dataset with this many photos of 512×384."""
+        folder = self.scratch / f"small-{count}" / "train"
+        if not folder.exists():
+            write_small_set(folder, self.samples, count)
+        return folder
+
+    def python(self, *arguments: object, prefix: Sequence[str] = ()) -> str:
+        """Run Python in a new process. Returns what it printed."""
+        # An installed package has its bytecode, and so should a clone.
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+        command = [*prefix, sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise UserError("a command of the benchmark failed", done.stderr[-2000:])
+        return done.stdout
 
     def config(self, path: Path | str, size: int | None = None) -> Config:
         config = configs.load_config(Path(path))

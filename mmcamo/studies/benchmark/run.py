@@ -23,6 +23,7 @@ from mmcamo.scoring.reports.published import DPSNET_TABLE_3
 from mmcamo.scoring.reports.tables import Cell, Table
 from mmcamo.stack.runtime import release_freed_memory
 from mmcamo.studies.benchmark.bench import Bench
+from mmcamo.studies.benchmark.interfaces import time_interfaces
 from mmcamo.studies.benchmark.measuring import Comparison
 from mmcamo.studies.benchmark.model_costs import measure_model
 from mmcamo.support.console import say, track
@@ -46,16 +47,23 @@ _BASELINES_OF = {
 
 
 def run_benchmark(
-    configs: Sequence[Path], comparisons: Sequence[str] | None, size: int | None, device: str | None, **settings: Any
+    configs: Sequence[Path],
+    comparisons: Sequence[str] | None,
+    size: int | None,
+    device: str | None,
+    interfaces: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
     """By default, everything. A config brings its own baselines unless `comparisons` is given."""
     available = load_comparisons()
+    if interfaces and not configs and comparisons is None:
+        comparisons = []
     if not available and comparisons:
         raise UserError("the comparisons are in tools/ of mmcamo's repository", "Run this command in a clone of it.")
     if not available and comparisons is None:
         say("the comparisons with other projects run only in a clone of mmcamo's repository", "Note")
     if not configs and comparisons is None:
-        configs, comparisons = [*map(Path, CONFIGS)], [*available]
+        configs, comparisons, interfaces = [*map(Path, CONFIGS)], [*available], True
     configs = [find_config(path) for path in configs]
     if comparisons is None:
         brought = {name for path in configs if not size for name in _BASELINES_OF.get(path.stem, ())}
@@ -67,12 +75,14 @@ def run_benchmark(
     # The clock waits for the current GPU and the memory counters read it, so it must be the chosen one.
     with _scratch_folder() as scratch, torch.cuda.device(chosen) if chosen.type == "cuda" else nullcontext():
         bench = Bench(scratch, chosen, **settings)
+        timings = list(track(time_interfaces(bench), "Interfaces", None)) if interfaces else []
         models = {path.stem: measure_model(bench, path, size) for path in _with_clean_memory(configs, "Models")}
         compared = [each for name in _with_clean_memory(comparisons, "Baselines") for each in available[name](bench)]
     return {
         "device": describe_device(bench.device, choose_precision("auto", bench.device)),
         "platform": f"{platform.machine()}, torch {torch.__version__}",
         "photos": str(bench.data or "generated"),
+        "interfaces": [each._asdict() for each in timings],
         "models": models,
         "baselines": [{**each._asdict(), "ratio": each.baseline / each.ours} for each in compared],
     }
@@ -134,4 +144,8 @@ def tables(results: dict[str, Any]) -> list[Table]:
     for each in results["baselines"]:
         figures = (f"{each[side]:.{3 if each['unit'] == 's' else 0}f} {each['unit']}" for side in ("ours", "baseline"))
         ratios.rows.append([*map(Cell, (each["job"], each["against"], *figures, f"{each['ratio']:.2f}×"))])
-    return [table for table in (models, parts, ratios) if table.rows]
+    timings = Table("Interfaces, start-up included", ["Job", "Inputs", "Seconds", "Peak MB"], 2)
+    for each in results["interfaces"]:
+        memory = f"{each['megabytes']:.0f}" if each["megabytes"] else ""
+        timings.rows.append([*map(Cell, (each["job"], each["inputs"], f"{each['seconds']:.1f}", memory))])
+    return [table for table in (timings, models, parts, ratios) if table.rows]
