@@ -7,7 +7,9 @@ model = dict(
     backbone=dict(
         model_name="vit_base_patch14_dinov2.lvd142m", size=size, blocks=(6, 8, 10, 12), dropout=0.2, pad=False
     ),
-    panoptic_head=dict(type="ForegroundDCNetHead"),
+    panoptic_head=dict(
+        type="ForegroundDCNetHead", channels=64, no_object_weight=0.5, pixel_decoder=dict(heads=2, feedforward=128)
+    ),
 )
 custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
 
@@ -23,5 +25,6 @@ train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline, inst
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 
-train_cfg = dict(max_iters=1000, val_interval=500)
+optim_wrapper = dict(optimizer=dict(lr=2e-3))
+train_cfg = dict(max_iters=3000, val_interval=500)
 default_hooks = dict(checkpoint=dict(interval=500))

@@ -5,7 +5,7 @@ from mmcamo import set_test_size
 size = 448
 set_test_size(_base_, size)
 # So small a backbone cannot tell every animal from a leaf. Pressed as hard as camo-base, it gives up on many animals.
-losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), dict(type="FalseAlarmLoss", loss_weight=0.04)]
+losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), dict(type="FalseAlarmLoss", loss_weight=0.1)]
 model = dict(
     backbone=dict(model_name="vit_small_patch14_dinov2.lvd142m", size=size, dropout=0.1),
     decode_head=dict(loss_decode=losses),
@@ -14,10 +14,12 @@ model = dict(
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", negatives=0.15, close_ups=0.5, decoys=0.15, distant=0.3, crowds=0.15, night=0.2),
+    dict(
+        type="PickView", negatives=0.3, close_ups=0.7, decoys=0.4, distant=0.6, crowds=0.3, night=0.2, whole_weight=2.5
+    ),
     dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
 ]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-train_cfg = dict(max_iters=600)
+train_cfg = dict(max_iters=900)

@@ -22,5 +22,5 @@ train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline, inst
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 
-train_cfg = dict(max_iters=1000, val_interval=500)
+train_cfg = dict(max_iters=3000, val_interval=500)
 default_hooks = dict(checkpoint=dict(interval=500))

@@ -7,7 +7,7 @@ from mmdet.registry import TRANSFORMS
 from mmcamo.data.images.resizing import resize_labels, resize_photo
 from mmcamo.det.transforms import set_masks
 from mmcamo.loading import Results
-from mmcamo.views.choosing import EMPTY, PASTED, WHOLE, make_view, photo_seed, views_of
+from mmcamo.views.choosing import EMPTY, PASTED, make_view, pick_view
 from mmcamo.views.pasting import Scene, one_animal
 from mmcamo.views.windows import IGNORE
 
@@ -29,31 +29,31 @@ class PasteAnimals(BaseTransform):
         decoys: Close-ups of the spot that stands out most in the background.
         night: The share of these views that look like night photos.
         crowd_weight: How much more often a crowd is taken than another view.
+        whole_weight: The same for the photo as it is.
         fixed: Give a photo the same views each time. Turn it off for a backbone that learns, and so has no cache.
     """
 
     def __init__(
         self,
         size: int,
-        crowds: float = 1.0,
+        crowds: float = 1.3,
         distant: float = 0.35,
         close_ups: float = 0.3,
         negatives: float = 0.15,
         decoys: float = 0.25,
         night: float = 0.2,
-        crowd_weight: float = 2.5,
+        crowd_weight: float = 1.5,
+        whole_weight: float = 2.0,
         fixed: bool = True,
     ) -> None:
         self.counts = dict(crowds=crowds, distant=distant, close_ups=close_ups, negatives=negatives, decoys=decoys)
-        self.size, self.night, self.crowd_weight, self.fixed = size, night, crowd_weight, fixed
+        self.weights = {"crowds": crowd_weight, "whole": whole_weight}
+        self.size, self.night, self.fixed = size, night, fixed
         self.views_per_photo = 1 + sum(self.counts.values())
 
     def transform(self, results: Results) -> Results:
         photo, mask = results["img"], results["gt_masks"].to_ndarray().any(axis=0).view(np.uint8)
-        seed = photo_seed(photo) if self.fixed else np.random.randint(2**31)
-        views = [WHOLE, *views_of(seed, self.counts)]
-        weights = np.array([self.crowd_weight if kind == "crowds" else 1 for kind, _ in views])
-        view = views[np.random.choice(len(views), p=weights / weights.sum())]
+        view, seed = pick_view(photo, self.counts, self.weights, self.fixed)
 
         source = Scene(photo, one_animal(mask))
         if IGNORE not in source.labels:

@@ -48,7 +48,7 @@ MODELS = {
         "counting animals that touch",
         "camo-base's download, and its time for a look",
         "dcnet_dinov2_camo.py",
-        init="camo-base",
+        init="camo-base-v1",
     ),
     "camo-base-v1": BuiltIn(
         "surveys that release 0.2.0 began",

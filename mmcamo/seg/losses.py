@@ -137,6 +137,8 @@ class FalseAlarmLoss(_MaskLoss):
 
     Args:
         share: The share of a photo's pixels that counts as its worst.
+        most_covered: Only photos that objects cover by at most this share count. Pressed on close-ups too, a model
+            gives up on hard animals.
         loss_weight: What the loss is multiplied by.
         loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
     """
@@ -145,13 +147,16 @@ class FalseAlarmLoss(_MaskLoss):
     step = 4  # only every fourth pixel of every fourth row is looked at
     margin = 0.04  # of the photo's width. This near an object, a wrong pixel is a bad outline and not a false alarm.
 
-    def __init__(self, share: float = 0.002, loss_weight: float = 1.0, loss_name: str | None = None) -> None:
+    def __init__(
+        self, share: float = 0.002, most_covered: float = 0.05, loss_weight: float = 1.0, loss_name: str | None = None
+    ) -> None:
         super().__init__(loss_weight, loss_name)
-        self.share = share
+        self.share, self.most_covered = share, most_covered
 
     def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        is_wide = ((labels > 0) * valid).mean((1, 2)) <= self.most_covered
         logits, labels = logits[:, :: self.step, :: self.step], labels[:, :: self.step, :: self.step]
         reach = max(round(self.margin * logits.shape[-1]), 1)
         near_object_or_ignored = window_maxima(labels != 0, 2 * reach + 1, outside=False)
         errors = (F.softplus(logits) * ~near_object_or_ignored).flatten(1)
-        return errors.topk(max(round(self.share * errors.shape[1]), 1)).values.mean(1)
+        return errors.topk(max(round(self.share * errors.shape[1]), 1)).values.mean(1) * is_wide

@@ -5,7 +5,7 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
 from mmcamo.loading import Results
-from mmcamo.views.choosing import PASTED, WHOLE, make_view, photo_seed, views_of
+from mmcamo.views.choosing import PASTED, make_view, pick_view
 from mmcamo.views.pasting import Scene
 from mmcamo.views.windows import objects_in
 
@@ -26,6 +26,7 @@ class PickView(BaseTransform):
         crowds: Scenes with copies of the object that touch and overlap.
         night: The share of these views that look like night photos. Half as many are made dim.
         fixed: Give a photo the same views each time. Turn it off for a backbone that learns, and so has no cache.
+        whole_weight: How much more often the whole photo is taken than another view.
     """
 
     def __init__(
@@ -39,18 +40,17 @@ class PickView(BaseTransform):
         crowds: float = 0.0,
         night: float = 0.0,
         fixed: bool = True,
+        whole_weight: float = 1.0,
     ) -> None:
         self.counts = dict(
             crops=crops, negatives=negatives, close_ups=close_ups, decoys=decoys, distant=distant, crowds=crowds
         )
-        self.least, self.night, self.fixed = least, night, fixed
+        self.least, self.night, self.fixed, self.whole_weight = least, night, fixed, whole_weight
         self.views_per_photo = 1 + sum(self.counts.values())
 
     def transform(self, results: Results) -> Results:
         source = Scene(results["img"], results["gt_seg_map"])
-        seed = photo_seed(source.photo) if self.fixed else np.random.randint(2**31)
-        views = [WHOLE, *views_of(seed, self.counts)]
-        view = views[np.random.randint(len(views))]
+        view, seed = pick_view(source.photo, self.counts, {"whole": self.whole_weight}, self.fixed)
         scene = make_view(source, view, seed, self.night, self.least) or source
         results["img"], results["img_shape"] = scene.photo, scene.photo.shape[:2]
         results["gt_seg_map"] = scene.labels

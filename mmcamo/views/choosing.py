@@ -36,6 +36,16 @@ def views_of(seed: int, counts: Mapping[str, float]) -> list[View]:
     return views
 
 
+def pick_view(
+    photo: np.ndarray, counts: Mapping[str, float], weights: Mapping[str, float], fixed: bool
+) -> tuple[View, int]:
+    """One of a photo's views at random, and its seed. A kind's weight is 1 unless `weights` gives another."""
+    seed = photo_seed(photo) if fixed else np.random.randint(2**31)
+    views = [WHOLE, *views_of(seed, counts)]
+    chances = np.array([weights.get(kind, 1) for kind, _ in views])
+    return views[np.random.choice(len(views), p=chances / chances.sum())], seed
+
+
 def make_view(source: Scene, view: View, seed: int, night: float, least: float = 0.45) -> Scene | None:
     """None if the photo has no room for a view of this kind."""
     if view == WHOLE:

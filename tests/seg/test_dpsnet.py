@@ -144,3 +144,12 @@ def test_parts_for_two_classes_refuse_more_by_name():
         CamoMetric().process(None, [sample.to_dict()])
     with pytest.raises(UserError, match=r"BinaryTTAModel .* has 4"):
         BinaryTTAModel(model).merge_preds([[sample]])
+
+
+def test_calibration_changes_the_logits_outside_training_alone():
+    torch.manual_seed(0)
+    head, levels = DPSHead([8, 8], 32, patches=2), [torch.randn(2, 8, side, side) for side in (8, 4)]
+    calibrated = DPSHead([8, 8], 32, patches=2, calibration=(2, -1))
+    calibrated.load_state_dict(head.state_dict())
+    torch.testing.assert_close(calibrated(levels), head(levels))
+    torch.testing.assert_close(calibrated.eval()(levels), 2 * head.eval()(levels) - 1)

@@ -85,4 +85,12 @@ def test_false_alarms_are_the_worst_pixels_away_from_objects(seed):
             for y, x in itertools.product(range(15), range(50))
         ]
         expected += sorted(errors)[-15:]
-    assert float(FalseAlarmLoss(share=0.02)(logits, labels)) == pytest.approx(float(sum(expected)) / 30, rel=1e-4)
+    loss = FalseAlarmLoss(share=0.02, most_covered=1)(logits, labels)
+    assert float(loss) == pytest.approx(float(sum(expected)) / 30, rel=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "value", "counts"), [(0, 1, True), (4, 1, True), (6, 1, False), (30, 255, True)])
+def test_false_alarms_count_only_where_objects_cover_little_of_the_photo(rows, value, counts):
+    labels = torch.zeros(1, 100, 100).long()
+    labels[:, :rows] = value
+    assert float(FalseAlarmLoss()(torch.zeros(1, 1, 100, 100), labels)) == pytest.approx(0.6931 * counts, abs=1e-4)

@@ -33,6 +33,13 @@ def test_a_photo_has_a_few_fixed_views_with_their_labels(seed):
     assert others[0] >= 0.5
 
 
+def test_the_whole_photo_is_taken_as_often_as_its_weight_says():
+    photo, labels = scene(0)
+    np.random.seed(0)
+    views = [PickView(crops=2, whole_weight=6)({"img": photo, "gt_seg_map": labels}) for _ in range(400)]
+    assert np.mean([view["img"].shape == photo.shape for view in views]) == pytest.approx(6 / 8, abs=0.06)
+
+
 def test_a_fraction_is_the_mean_number_of_views():
     counts = [len(views_of(seed, {"crops": 0.5})) for seed in range(100)]
     assert set(counts) == {0, 1}

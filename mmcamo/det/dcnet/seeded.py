@@ -53,15 +53,15 @@ class SeededDCNetHead(DCNetHead):
         return classes[-1:], [without_overlaps(classes[-1], masks[-1])]
 
     def classes_masks_and_centres(self, levels: Sequence[Tensor]) -> tuple[Layers, Layers, Tensor]:
-        """Each layer's class and mask logits, and the centres' logits (B, 1, h, w)."""
+        """Each layer's class and mask logits, and the centres' maps (B, 1 or more, h, w), the logits first."""
         mask_features, (coarsest, *_) = self.pixel_decoder(levels)
         centres = at_least_float32(self.centres(coarsest))
         with full_precision(coarsest.device):
             mask_features, coarsest = at_least_float32(mask_features), at_least_float32(coarsest)
             pixels = to_tokens(coarsest)
             pixel_positions = sine_positions(self.pixel_positions, coarsest).expand_as(pixels)
-            seed_logits, seeds = strongest_peaks(centres, self.num_queries)
-            prototypes, positions = _take(pixels, seeds), _take(pixel_positions, seeds)
+            seed_logits, seeds = strongest_peaks(centres[:, :1], self.num_queries)
+            prototypes, positions = tokens_at(pixels, seeds), tokens_at(pixel_positions, seeds)
             # A strong seed raises the logit of every class, but not that of "no object".
             class_prior = F.pad(seed_logits[..., None].expand(-1, -1, self.num_classes), (0, 1))
 
@@ -70,35 +70,35 @@ class SeededDCNetHead(DCNetHead):
                 prototypes = layer(prototypes, positions, pixels + pixel_positions, pixels, attn_mask)
                 decoded = self.norm(prototypes)
                 classes.append(self.cls_embed(decoded) + class_prior)
-                distances = self.squared_distances(decoded, seeds, coarsest, mask_features)
-                masks.append(self.masks(decoded, mask_features) - distances)
+                masks.append(self.masks(decoded, mask_features) + self.nearness(decoded, seeds, centres, mask_features))
                 if self.attention == "masked":
                     outside = resize(masks[-1], coarsest.shape[2:]).flatten(2) < 0
                     attn_mask = outside & ~outside.all(-1, keepdim=True)
         return classes, masks, centres
 
-    def squared_distances(self, prototypes: Tensor, seeds: Tensor, coarsest: Tensor, mask_features: Tensor) -> Tensor:
-        """(B, N, H, W): 1 on the ellipse that each prototype draws near its seed. It tells look-alikes apart."""
-        height, width = coarsest.shape[2:]
+    def nearness(self, prototypes: Tensor, seeds: Tensor, centres: Tensor, mask_features: Tensor) -> Tensor:
+        """(B, N, H, W): -1 on the ellipse that each prototype draws near its seed. It tells look-alikes apart."""
+        height, width = centres.shape[2:]
         places = pixel_centres((height, width), seeds.device).flatten(0, 1)[seeds]  # (B, N, 2), from 0 to 1
         shift, log_radii = self.ellipse(prototypes)[:, :, None, None].chunk(2, dim=-1)
         across, down = (pixel_centres(mask_features.shape[2:], seeds.device) - places[:, :, None, None]).unbind(-1)
         offsets = torch.stack([across * width, down * height], dim=-1) / _FIRST_REACH - shift
-        return (offsets / log_radii.clamp(-3, 3).exp()).square().sum(-1)
+        return -(offsets / log_radii.clamp(-3, 3).exp()).square().sum(-1)
 
     def loss(self, x: Sequence[Tensor], batch_data_samples: list[DetDataSample]) -> dict[str, Tensor]:
         classes, masks, centres = self.classes_masks_and_centres(x)
         truth = self.preprocess_gt([sample.gt_instances for sample in batch_data_samples], [None] * len(centres))
         losses = self.loss_by_feat(classes, masks, truth, [sample.metainfo for sample in batch_data_samples])
-
         with full_precision(centres.device):
-            logits = centres[:, 0]
-            targets = torch.stack([centre_map(each.masks, logits.shape[1:]) for each in truth])
-            # Quality focal loss: the many pixels that are already right count for little.
-            errors = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-            errors = errors * (logits.sigmoid() - targets).square()
-        losses["loss_centre"] = self.centre_weight * errors.sum() / max(sum(len(each) for each in truth), 1)
+            losses["loss_centre"] = self.centre_weight * centre_loss(centres[:, 0], [each.masks for each in truth])
         return losses
+
+
+def centre_loss(logits: Tensor, masks: list[Tensor]) -> Tensor:
+    """Quality focal loss: the many pixels that are already right count for little. (B, h, w) and each photo's masks"""
+    targets = torch.stack([centre_map(each, logits.shape[1:]) for each in masks])
+    errors = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return (errors * (logits.sigmoid() - targets).square()).sum() / max(sum(len(each) for each in masks), 1)
 
 
 def strongest_peaks(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -145,6 +145,6 @@ def centre_map(masks: Tensor, shape: Sequence[int]) -> Tensor:
     return (bumps / bumps.amax((1, 2), keepdim=True).clamp(min=1e-12)).amax(0)
 
 
-def _take(tokens: Tensor, indices: Tensor) -> Tensor:
+def tokens_at(tokens: Tensor, indices: Tensor) -> Tensor:
     """(B, tokens, C) and (B, N) -> (B, N, C)"""
     return tokens.gather(1, indices[..., None].expand(-1, -1, tokens.shape[2]))

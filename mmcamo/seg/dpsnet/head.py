@@ -43,6 +43,8 @@ class DPSHead(BaseDecodeHead):
         boundary_decoder: A config in place of BoundaryDecoder. It gets `channels` and `levels`.
         bfm: A config in place of BFM. It gets `channels`.
         num_classes: With the background. Two classes share one output channel; more get one each.
+        calibration: Outside training, the logits are multiplied by the first number, and the second is added. The
+            losses leave outlines soft and a little too wide; choose the two on validation photos.
         kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss for two classes, and
             mmseg's CrossEntropyLoss for more.
     """
@@ -64,6 +66,7 @@ class DPSHead(BaseDecodeHead):
         boundary_decoder: BlockConfig | None = None,
         bfm: BlockConfig | None = None,
         num_classes: int = 2,
+        calibration: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         if not in_channels:
@@ -93,6 +96,7 @@ class DPSHead(BaseDecodeHead):
         if boundary == "fuse":
             self.bfms = ModuleList(_build(bfm, "BFM", channels=channels) for _ in in_channels)
         self.decoder = FPNDecoder(channels, len(in_channels), guided=boundary == "concat")
+        self.calibration = calibration
         self.loss_boundary = MODELS.build(loss_boundary or {"type": "BoundaryBCELoss"})
 
         if self.out_channels == 1:
@@ -118,7 +122,10 @@ class DPSHead(BaseDecodeHead):
         return at_least_float32(self.cls_seg(self.decoder(levels, guide))), boundary
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        return self.mask_and_boundary(inputs)[0]
+        logits = self.mask_and_boundary(inputs)[0]
+        if self.calibration is None or self.training:
+            return logits
+        return self.calibration[0] * logits + self.calibration[1]
 
     def loss(
         self, inputs: Sequence[Tensor], batch_data_samples: list[SegDataSample], train_cfg: Any
