@@ -16,11 +16,10 @@ model = dict(
     ),
     decode_head=dict(
         channels=64,
-        calibration=(1.3, -1.3),
         loss_decode=[
             dict(type="WeightedBCELoss"),
             dict(type="WeightedIoULoss"),
-            dict(type="FalseAlarmLoss", loss_weight=0.2),
+            dict(type="FalseAlarmLoss", most_covered=1, loss_weight=0.2),
         ],
     ),
 )
@@ -30,16 +29,7 @@ custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(
-        type="PickView",
-        negatives=0.15,
-        close_ups=0.55,
-        decoys=0.25,
-        distant=0.35,
-        crowds=0.6,
-        night=0.2,
-        whole_weight=2,
-    ),
+    dict(type="PickView", negatives=0.15, close_ups=0.55, decoys=0.25, distant=0.35, crowds=0.6, night=0.2),
     dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
@@ -47,7 +37,7 @@ train_pipeline = [
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=1000, val_interval=200)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=700, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.

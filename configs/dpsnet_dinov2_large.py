@@ -3,9 +3,10 @@ _base_ = "dpsnet_dinov2_base.py"
 
 # This backbone tells animals from leaves well enough to be pressed on empty views alone.
 alarms = dict(type="FalseAlarmLoss", most_covered=0, loss_weight=0.15)
+losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), alarms]
 model = dict(
     backbone=dict(model_name="vit_large_patch14_reg4_dinov2.lvd142m", blocks=(12, 16, 20, 24)),
-    decode_head=dict(loss_decode=[dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), alarms]),
+    decode_head=dict(loss_decode=losses, calibration=(1.3, -1.3)),
 )
 
 # Few views, since each costs as much as a photo.

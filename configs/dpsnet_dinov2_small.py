@@ -8,7 +8,7 @@ set_test_size(_base_, size)
 losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), dict(type="FalseAlarmLoss", loss_weight=0.1)]
 model = dict(
     backbone=dict(model_name="vit_small_patch14_dinov2.lvd142m", size=size, dropout=0.1),
-    decode_head=dict(loss_decode=losses),
+    decode_head=dict(loss_decode=losses, calibration=(1.3, -1.3)),
 )
 
 train_pipeline = [

@@ -20,7 +20,7 @@ from mmcamo.inference.lanes import in_lanes_of
 from mmcamo.inference.looks import neighbours
 from mmcamo.inference.looks.following import Follower, followed
 from mmcamo.inference.looks.frames import WHOLE, Frame, Shape, first_frames, is_panorama
-from mmcamo.inference.looks.merging import Look, merged, mirrored
+from mmcamo.inference.looks.merging import Look, expecting, merged, mirrored
 from mmcamo.inference.looks.motion import what_moved
 from mmcamo.inference.looks.planning import look_at
 from mmcamo.inference.looks.tiles import tiled
@@ -157,10 +157,10 @@ class Predictor:
                 yield tag, partial(followed, follower.seen, follower.flow, photo)
                 continue
             moved = what_moved(nearby.own, nearby.others)
-            # An animal that stops moving is most likely still there.
-            leads = [moved, *last_seen[:1]] if moved else last_seen[:1]
             take = partial(self._look, self.backend, photo, self.spec.prepare(photo))
-            looks, last_seen = look_at(photo.shape[:2], take, self.looks, leads)
+            looks, last_seen = look_at(photo.shape[:2], take, self.looks, moved, last_seen)
+            if follower:
+                looks = expecting(looks, [Frame.of_box(each.box, photo.shape) for each in follower.seen.objects])
             follower = Follower(self._finish_looks(photo, looks), nearby.own)
             yield tag, partial(replace, follower.seen)
 
@@ -181,7 +181,7 @@ class Predictor:
         """One look at a time: in a batch, rounding would depend on the other photos, and so might the next look."""
         tag, photo, each = loaded
         take = partial(self._look, lane, photo, each.prepared)
-        looks, _ = look_at(photo.shape[:2], take, self.looks, [each.moved] if each.moved else [], each.in_burst)
+        looks, _ = look_at(photo.shape[:2], take, self.looks, each.moved, in_burst=each.in_burst)
         return tag, partial(self._finish_looks, photo, looks)
 
     def _look(self, lane: Backend, photo: np.ndarray, whole: Prepared, frame: Frame, first: bool) -> Look:

@@ -43,7 +43,9 @@ MODELS = {
         "dpsnet_dinov2_small.py",
         init="camo-small-v1",
     ),
-    "camo-large": BuiltIn("the best outlines", "1218 MB download; twice camo-base's time", "dpsnet_dinov2_large.py"),
+    "camo-large": BuiltIn(
+        "the best outlines", "1218 MB download; three times camo-base's time", "dpsnet_dinov2_large.py"
+    ),
     "camo-instances": BuiltIn(
         "counting animals that touch",
         "camo-base's download, and its time for a look",

@@ -6,8 +6,10 @@ from PIL import ExifTags, Image
 from red_backend import PINK, RED, ground, red_predictor, use_red_backend, with_discs
 
 from mmcamo import Predictor, UserError
-from mmcamo.inference.looks.frames import Frame, first_frames
+from mmcamo.inference.looks.frames import WHOLE, Frame, first_frames
+from mmcamo.inference.looks.merging import Look, merged
 from mmcamo.inference.looks.motion import sketch, what_moved
+from mmcamo.tasks.base import Prediction
 
 either_task = pytest.mark.parametrize("task", ["masks", "instances"])
 
@@ -107,6 +109,16 @@ def test_a_clip_follows_an_animal_that_stops_while_the_camera_pans(monkeypatch):
     np.testing.assert_allclose(seen, [[(x - 5 * step, 300)] for step, x in enumerate(places)], atol=3)
 
 
+def test_a_faint_animal_counts_in_a_clip_only_if_it_was_plain_a_frame_ago(monkeypatch):
+    scene, predictor = ground(600, 1000), red_predictor(monkeypatch)
+    colours = [RED, *[(140, 0, 0)] * 3]  # the second has a probability of 0.69
+    frames = [
+        with_discs(scene, (400, 300, 60), colour=each)[:, 5 * step :][:, :800] for step, each in enumerate(colours)
+    ]
+    assert [len(finish().objects) for _, finish in predictor.run_clip(enumerate(frames))] == [1, 1, 1, 1]
+    assert [len(finish().objects) for _, finish in predictor.run_clip(enumerate(frames[1:]))] == [0, 0, 0]
+
+
 def test_a_moving_camera_or_a_change_of_light_is_no_movement():
     scene = ground(620, 830)
     own, shifted, darker = scene[:600, :800], scene[13:613, 21:821], (scene[:600, :800] * 0.6).astype(np.uint8)
@@ -129,3 +141,16 @@ def test_a_closer_frame_holds_its_box_and_lies_in_the_photo(height, width, edges
     box = Frame(top, left, bottom, right)
     frame = box.with_surroundings((height, width))
     assert frame.holds(box, margin=-1e-6) and all(0 <= edge <= 1 for edge in frame)
+
+
+def test_a_part_that_a_closer_look_takes_for_an_animal_does_not_replace_the_whole():
+    def seeing(top, bottom):
+        def predict(shape, threshold):
+            mask = np.zeros(shape, bool)
+            mask[int(top * shape[0]) : int(bottom * shape[0]), shape[1] // 4 : -shape[1] // 4] = True
+            return Prediction(instances=[(0.9, 0, mask)] if threshold < 1 else [])
+
+        return predict
+
+    looks = [Look(WHOLE, seeing(0.1, 0.9), 96, first=True), Look(Frame(0.6, 0.4, 0.8, 0.6), seeing(0.3, 0.7), 96)]
+    assert [mask.sum() for _, _, mask in merged(looks, (200, 200), 0.5).instances] == [160 * 100]

@@ -17,7 +17,7 @@ from mmcamo.inference.backends.openvino_compiler import compile_graph
 from mmcamo.inference.backends.openvino_model import core, openvino
 from mmcamo.model.file import SavedModel, read_model, save_model
 from mmcamo.model.spec import ModelSpec
-from mmcamo.support.parallel import in_threads
+from mmcamo.support.parallel import cores, in_threads
 from mmcamo.tasks.networks import run_network
 from mmcamo.tasks.preprocessing import batched
 
@@ -189,6 +189,16 @@ print(predictor.backend.description, predictor(sys.argv[2]).mask[20, 35])
 """
     said = run(sys.executable, "-c", script, SMALL, save(tmp_path / "photo.png", scene()), cwd=tmp_path).stdout
     assert said.splitlines()[-1].endswith("PyTorch True")
+
+
+@pytest.mark.parametrize("run_number", [1, 2])
+def test_photos_go_side_by_side_whether_just_compiled_or_from_the_cache(run_number, cache, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    *_, predictor = (Predictor(SMALL, "cpu") for _ in range(run_number))
+    photos = [scene(seed) for seed in range(7)]
+    assert len(predictor.backend.lanes) == min(cores(), 2)
+    for together, alone in zip(predictor(photos), map(predictor, photos), strict=True):
+        np.testing.assert_array_equal(together.probabilities, alone.probabilities)
 
 
 def test_threads_may_share_a_predictor():

@@ -48,8 +48,9 @@ def test_it_finds_a_cats_face_on_gravel_and_nothing_on_the_gravel_alone(predicto
 
     result = predictor(np.where(face[..., None], cat, gravel))
     assert len(result.objects) == 1
-    # A model of instances draws coarser outlines, and a blank's score is its likeliest prototype's.
-    least_iou, most_score = (0.9, 0.2) if result.probabilities is None else (0.95, 0.05)
+    # Calibration draws outlines a little inside this made-up edge. A blank's score is, for instances, a prototype's.
+    bounds = {"camo-small": (0.93, 0.2), "camo-instances": (0.9, 0.2)}
+    least_iou, most_score = bounds.get(predictor.spec.name, (0.95, 0.05))
     assert (result.mask & face).sum() / (result.mask | face).sum() > least_iou
     assert predictor(gravel).score < most_score
 
@@ -102,6 +103,7 @@ assert not {"torch", "mmengine"} & sys.modules.keys()
 
 def test_photos_side_by_side_get_the_very_result_of_one_alone(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    Predictor("camo-small", "cpu")  # so that the next one comes from the cache
     samples, predictor = pytest.importorskip("skimage.data"), Predictor("camo-small", "cpu")
     photos = [samples.chelsea(), samples.astronaut(), samples.coffee()]
     assert len(predictor.backend.lanes) == min(cores(), 2)

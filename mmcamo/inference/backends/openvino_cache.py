@@ -4,7 +4,7 @@ import hashlib
 from importlib.util import find_spec
 from pathlib import Path
 
-from mmcamo.inference.backends.openvino_model import OpenVinoBackend, core, openvino, settings, target
+from mmcamo.inference.backends.openvino_model import OpenVinoBackend, settings, target
 from mmcamo.model.spec import ModelSpec
 from mmcamo.support.cache import DiskCache, cache_folder
 from mmcamo.support.files import sha256_of
@@ -36,14 +36,13 @@ def load(entry: Path, precision: str) -> OpenVinoBackend | None:
     if stored is None:
         return None
     code, description = stored
+    spec = ModelSpec.from_stored(description["spec"], str(entry))
     try:
-        compiled = core.import_model(openvino.Tensor(code), "CPU", settings(precision))
+        return OpenVinoBackend(code, spec, description["fingerprint"], precision)
     except RuntimeError:
         return None
-    spec = ModelSpec.from_stored(description["spec"], str(entry))
-    return OpenVinoBackend(compiled, spec, description["fingerprint"], precision)
 
 
 def save(entry: Path, backend: OpenVinoBackend) -> None:
     description = {"spec": backend.spec.stored(), "fingerprint": backend.fingerprint}
-    DiskCache(entry.parent, LIMIT).save(entry.name, backend.compiled.export_model().getbuffer(), description)
+    DiskCache(entry.parent, LIMIT).save(entry.name, backend.code.data, description)

@@ -35,7 +35,8 @@ def compile_graph(graph: Graph, spec: ModelSpec, fingerprint: str, precision: st
             quantise(graph.model)
         unfused = {"SNIPPETS_MODE": "DISABLE"} if _has_as_many_heads_as_tokens(graph.model) else {}
         compiled = core.compile_model(graph.model, "CPU", {**settings(precision), **unfused})
-        backend = OpenVinoBackend(compiled, spec, fingerprint, precision)
+        code = np.frombuffer(compiled.export_model().getbuffer(), np.uint8)
+        backend = OpenVinoBackend(code, spec, fingerprint, precision, compiled)
         logits = spec.task.object_logits(backend(*scene_inputs(spec)))
     except Exception as error:  # OpenVINO's errors share no base class
         raise NotCompiled(f"OpenVINO cannot compile it ({first_line(error)})") from None

@@ -38,10 +38,15 @@ def target() -> str:
 
 
 class OpenVinoBackend:
+    """`code` is a compiled model as OpenVINO exports it. It is kept, since an imported one cannot be exported again."""
+
     device = "cpu"
 
-    def __init__(self, compiled: Any, spec: ModelSpec, fingerprint: str, precision: str) -> None:
-        self.compiled, self.spec, self.fingerprint, self.precision = compiled, spec, fingerprint, precision
+    def __init__(
+        self, code: np.ndarray, spec: ModelSpec, fingerprint: str, precision: str, compiled: Any = None
+    ) -> None:
+        self.code, self.spec, self.fingerprint, self.precision = code, spec, fingerprint, precision
+        compiled = compiled or self._imported()
         self.threads = compiled.get_property("INFERENCE_NUM_THREADS")
         self.description = f"CPU, {counted(self.threads, 'thread')}; {precision}; OpenVINO"
         self.request, self.lock = compiled.create_infer_request(), threading.Lock()
@@ -63,6 +68,9 @@ class OpenVinoBackend:
         count = min(self.threads, max(4, self.threads // 8))
         if count == 1:
             return [self]
-        streams = {"NUM_STREAMS": count, "INFERENCE_NUM_THREADS": self.threads}
-        shared = core.import_model(self.compiled.export_model(), "CPU", {**settings(self.precision), **streams})
-        return [OpenVinoBackend(shared, self.spec, self.fingerprint, self.precision) for _ in range(count)]
+        shared = self._imported(NUM_STREAMS=count, INFERENCE_NUM_THREADS=self.threads)
+        return [OpenVinoBackend(self.code, self.spec, self.fingerprint, self.precision, shared) for _ in range(count)]
+
+    def _imported(self, **options: int) -> Any:
+        code = openvino.Tensor(self.code, shared_memory=True)
+        return core.import_model(code, "CPU", {**settings(self.precision), **options})

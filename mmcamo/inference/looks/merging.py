@@ -11,6 +11,7 @@ from mmcamo.tasks.base import Prediction, sigmoid
 
 _FADE = 0.08  # of a frame's side: towards its edges, where the model lacks context, its say fades
 _MOST_SAY = 0.92  # that a closer look has against all before it
+_EXPECTED = 1.5  # added to the logits where an animal was a frame ago, since it is then far likelier to be there
 _LARGEST_LOGIT = 14.0  # a float32 probability says no more
 
 
@@ -19,6 +20,15 @@ class Look(NamedTuple):
     predict: Callable[[Shape, float], Prediction]  # what the model saw there, at a shape and a threshold
     size: int  # the side of the model's input
     first: bool = False  # one of the looks that together cover the photo
+    expected: bool = False  # whether a clip's last frame had an animal there
+
+
+def expecting(looks: list[Look], animals: list[Frame]) -> list[Look]:
+    """Mark the closer looks that take in one of the animals which counted a moment ago."""
+    return [
+        look._replace(expected=not look.first and any(look.frame.holds(box, margin=-0.1) for box in animals))
+        for look in looks
+    ]
 
 
 def mirrored(prediction: Prediction) -> Prediction:
@@ -43,7 +53,7 @@ def _merged_logits(looks: list[Look], shape: Shape) -> np.ndarray:
         assert probabilities is not None
         with np.errstate(divide="ignore"):
             seen = np.log(probabilities / (1 - probabilities)).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-        seen = cv2.resize(seen, part[::-1], interpolation=cv2.INTER_LINEAR)
+        seen = cv2.resize(seen + _EXPECTED * look.expected, part[::-1], interpolation=cv2.INTER_LINEAR)
         if index == 0:
             logits[window] = seen
             continue
@@ -88,9 +98,17 @@ def _merged_instances(looks: list[Look], shape: Shape, threshold: float) -> Pred
             cut = not look.frame.holds(Frame.of_box(box, shape), margin=0.005)
             candidates.append(_Instance(score, label, box, mask[y : y + height, x : x + width].copy(), look, cut))
 
+    def rivals_of(each: _Instance) -> list[_Instance]:
+        return [other for other in candidates if other.look is not each.look and _overlap(each, other) > 0.4]
+
+    def is_partial(each: _Instance) -> bool:
+        """A look at an animal's foot must not put that foot in the animal's place."""
+        boxes = (Frame.of_box(rival.box, shape) for rival in rivals_of(each) if not rival.cut)
+        return each.cut or not all(each.look.frame.holds(box, margin=-0.1) for box in boxes)
+
     kept: list[_Instance] = []
-    for each in sorted(candidates, key=lambda each: (each.cut, each.look.frame.size, -each.score)):
-        rivals = [other for other in candidates if other.look is not each.look and _overlap(each, other) > 0.4]
+    for each in sorted(candidates, key=lambda each: (is_partial(each), each.look.frame.size, -each.score)):
+        rivals = rivals_of(each)
         seen_closer = any(
             look.frame.size < each.look.frame.size / 1.01 and look.frame.holds(Frame.of_box(each.box, shape))
             for look in looks

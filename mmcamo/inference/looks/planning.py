@@ -18,15 +18,22 @@ _MOST_CLOSER = 3  # looks after the first ones
 
 
 def look_at(
-    shape: Shape, take: Callable[[Frame, bool], Look], most: int, leads: Sequence[Frame] = (), in_burst: bool = False
+    shape: Shape,
+    take: Callable[[Frame, bool], Look],
+    most: int,
+    moved: Frame | None = None,
+    last_seen: Sequence[Frame] = (),
+    in_burst: bool = False,
 ) -> tuple[list[Look], list[Frame]]:
     """At most `most` looks at a photo, and the boxes of what they found, the surest first.
 
-    `take(frame, first)` runs the model. `leads` are the boxes of spots that deserve a look though none is seen there.
+    `take(frame, first)` runs the model. What `moved` deserves a look though nothing is seen there, and so does the
+    first of the boxes `last_seen` in a clip: an animal that stops moving is most likely still there.
     A burst comes from a card of thousands, so there a large animal that is beyond doubt gets no second look.
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
     most = min(most, len(looks) + _MOST_CLOSER)
+    leads = [moved, *last_seen[:1]] if moved else last_seen[:1]
     map_shape = fitted_shape(shape, _MAP_SIDE / looks[0].frame.size ** 2)
     while True:
         suspects, gives_map = _suspects(looks, map_shape)
