@@ -20,7 +20,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.900, wF: 0.832, MAE: 0.046}
+        Metrics: {S: 0.906, wF: 0.860, MAE: 0.039}
   - Name: camo-base
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_base.py
@@ -38,7 +38,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.872, wF: 0.777, MAE: 0.059}
+        Metrics: {S: 0.864, wF: 0.788, MAE: 0.056}
   - Name: camo-instances
     In Collection: DCNet
     Config: configs/dcnet_dinov2_camo.py
@@ -47,7 +47,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.818, wF: 0.777, MAE: 0.064}
+        Metrics: {S: 0.870, wF: 0.844, MAE: 0.041}
   - Name: camo-base-v1
     In Collection: DPS-Net
     Metadata:

@@ -28,8 +28,7 @@ def in_lanes(lanes: Sequence[Lane], work: Callable[[Lane, T], R], items: Iterabl
         finally:
             free.put(lane)
 
-    # Twice as many are taken in, so that a slow item leaves no lane idle.
-    return in_threads(in_a_free_lane, items, jobs=len(lanes), ahead=2 * len(lanes))
+    return in_threads(in_a_free_lane, items, jobs=len(lanes), ahead=len(lanes))
 
 
 def in_lanes_of(backend: Backend, work: Callable[[Backend, T], R], items: Iterable[T]) -> Iterator[R]:

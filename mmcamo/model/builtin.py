@@ -39,7 +39,7 @@ MODELS = {
     "camo-base": BuiltIn("most photos and clips", "346 MB download", "dpsnet_dinov2_base.py", init="camo-base-v1"),
     "camo-small": BuiltIn(
         "slow computers, at more false alarms",
-        "88 MB download; about a quarter of camo-base's time",
+        "88 MB download; about a third of camo-base's time",
         "dpsnet_dinov2_small.py",
         init="camo-small-v1",
     ),

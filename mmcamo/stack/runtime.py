@@ -13,10 +13,11 @@ def reuse_freed_memory() -> None:
     """
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks Linux for huge pages
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 64 << 20)
         libc.mallopt(trim_threshold, -1)  # never: the next step needs it all again
+        libc.mallopt(most_arenas, 1)  # or each thread would keep a heap of its own
 
 
 def share_cores_fairly() -> None:

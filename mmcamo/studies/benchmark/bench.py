@@ -94,9 +94,9 @@ class Bench:
         write_clip(self.scratch / "clip.mp4", largest)
         return self.scratch / "clip.mp4"
 
-    def small_set(self, count: int) -> Path:
-        """The `train` folder of a dataset with this many photos of 512×384."""
-        folder = self.scratch / f"small-{count}" / "train"
+    def small_set(self, count: int, split: str = "train") -> Path:
+        """The one folder of a dataset with this many photos of 512×384."""
+        folder = self.scratch / f"small-{split}-{count}" / split
         if not folder.exists():
             write_small_set(folder, self.samples, count)
         return folder

@@ -118,11 +118,12 @@ def _in_pytorch(bench: Bench) -> Iterator[Row]:
     if find_spec("mim"):
         starters["mim"] = ["-m", "mim"], ["mmcamo"]
     for name, (start, package) in starters.items():
-        options = ["--data", data, "--work-dir", scratch / f"work-{name}", *device]
+        options = ["--work-dir", scratch / f"work-{name}", *device]
         config = find_config(Path("dpsnet_dinov2_small.py"))
-        train = [*start, "train", *package, config, *options, "--steps", _TRAINING_STEPS]
+        train = [*start, "train", *package, config, "--data", data, *options, "--steps", _TRAINING_STEPS]
         # Each has a cache of its own, or the second would find the features done.
         train += ["--cfg-options", f"custom_hooks.0.folder={scratch / name}"]
         yield Row(f"{name} train {config.name}", f"{FEW} small, {_TRAINING_STEPS} steps", train)
         model = [scratch / "camo-base.py", *["--checkpoint"] * bool(package), scratch / "camo-base.pth"]
+        options += ["--data", bench.small_set(FEW, "test").parent]
         yield Row(f"{name} test camo-base", f"{FEW} small", [*start, "test", *package, *model, *options])
