@@ -45,9 +45,8 @@ class ForegroundDCNetHead(SeededDCNetHead):
         del self.ellipse
         self.foreground = ForegroundDecoder(settings["in_channels"][0], len(settings["in_channels"]))
         self.centres, self.reach = CentreVotes(channels), nn.Linear(channels, 1)
-        for layer in (self.reach, self.mask_embed[-1]):  # the first masks follow the votes alone
-            nn.init.zeros_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        for weights in (*self.reach.parameters(), *self.mask_embed[-1].parameters()):
+            nn.init.zeros_(weights)  # the first masks follow the votes alone
         self.foreground_weight, self.vote_weight = foreground_weight, vote_weight
 
     def nearness(self, prototypes: Tensor, seeds: Tensor, centres: Tensor, mask_features: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ class SeededDCNetHead(DCNetHead):
         self.centre_weight = centre_weight
         centre = nn.Conv2d(channels, 1, 1)
         nn.init.constant_(centre.bias, -3)  # type: ignore[arg-type]  # few pixels are centres
-        self.centres = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU(), centre)
+        self.centres: nn.Module = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU(), centre)
         self.ellipse = nn.Linear(channels, 4)
         nn.init.zeros_(self.ellipse.weight)
         nn.init.zeros_(self.ellipse.bias)
