@@ -42,7 +42,7 @@ class Loaded(NamedTuple):
     """What is worked out about a photo before the model sees it."""
 
     prepared: Prepared  # the whole photo, as the network takes it
-    moved: Frame | None = None  # where it differs from the others of its burst or clip
+    moved: Frame | None = None  # where it differs from the others of its burst
     in_burst: bool = False
 
 

@@ -35,15 +35,12 @@ print([measure.get_results() for measure in measures])
 
 def start_up(bench: Bench) -> Iterator[Comparison]:
     """A whole `predict` on one photo, from the second run on."""
-
-    def predict(model: Path) -> None:
-        out = mkdtemp(dir=bench.scratch)
-        bench.python("-m", "mmcamo", "predict", model, bench.photo, "--out", out, "--device", bench.device)
-
     for name in ("dpsnet_dinov2", "dcnet_r18"):
         model = bench.model_file(bench.config(name))
         importing = partial(bench.python, "-c", "import mmcamo, mmseg.apis")
-        seconds = interleaved({"ours": partial(predict, model), "import": importing}, min(bench.repeats, 3))
+        seconds = interleaved(
+            {"ours": partial(bench.predict, model, bench.photo), "import": importing}, min(bench.repeats, 3)
+        )
         yield Comparison(f"predict on one photo, {name}", "importing mmseg.apis", seconds["ours"], seconds["import"])
 
 

@@ -4,7 +4,6 @@ import csv
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 
 from mmcamo.data.images.photos import write_picture
 from mmcamo.data.images.video import VideoReader
@@ -18,13 +17,6 @@ from . import megadetector
 _PEERS_PHOTOS = 6  # its time does not depend on what a photo shows
 
 
-def predict(bench: Bench, model: str, inputs: Path) -> Path:
-    """The whole command, start-up included, into a new folder."""
-    out = Path(mkdtemp(dir=bench.scratch))
-    bench.python("-m", "mmcamo", "predict", model, inputs, "--out", out, "--device", bench.device)
-    return out
-
-
 def card(bench: Bench) -> Iterator[Comparison]:
     photos, network = bench.card_photos, megadetector.YoloV5x6().eval().to(bench.device)
 
@@ -32,10 +24,10 @@ def card(bench: Bench) -> Iterator[Comparison]:
         for path in photos[:_PEERS_PHOTOS]:
             megadetector.detect(network, path)
 
-    jobs = {name: partial(predict, bench, name, bench.card_folder) for name in ("camo-base", "camo-small")}
+    jobs = {name: partial(bench.predict, name, bench.card_folder) for name in ("camo-base", "camo-small")}
     megadetector.detect(network, photos[0])
     for name in jobs:  # the first run compiles
-        predict(bench, name, bench.photo)
+        bench.predict(name, bench.photo)
     seconds = interleaved({**jobs, "peer": peer}, min(bench.repeats, 3), warm_ups=0)
     for name in jobs:
         ours, peers = seconds[name] / len(photos), seconds["peer"] / len(photos[:_PEERS_PHOTOS])
@@ -46,14 +38,13 @@ def clip(bench: Bench) -> Iterator[Comparison]:
     video, frames = bench.clip, bench.scratch / "frames"
     for frame in VideoReader(video):
         write_picture(frames / f"{frame.number:03}.jpg", frame.pixels)
-    predict(bench, "camo-base", bench.photo)
+    bench.predict("camo-base", bench.photo)
     counts = {}
 
     def count(inputs: Path) -> None:
-        with (predict(bench, "camo-base", inputs) / "results.csv").open(encoding="utf-8-sig") as table:
-            counts[inputs] = [row["objects"] for row in csv.DictReader(table)][
-                -CLIP_FRAMES:
-            ]  # without a clip's own row
+        with (bench.predict("camo-base", inputs) / "results.csv").open(encoding="utf-8-sig") as table:
+            rows = list(csv.DictReader(table))[-CLIP_FRAMES:]  # without a clip's own row
+        counts[inputs] = [row["objects"] for row in rows]
 
     seconds = interleaved({"clip": partial(count, video), "frames": partial(count, frames)}, 1, warm_ups=0)
     same = sum(first == second for first, second in zip(counts[video], counts[frames], strict=True))

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from mmcamo.inference.backends import Backend, openvino_cache, openvino_graphs
 from mmcamo.inference.backends.openvino_compiler import NotCompiled, compile_graph
-from mmcamo.inference.backends.openvino_model import OpenVinoBackend
 from mmcamo.model import builtin
 from mmcamo.model.names import ModelName, is_built_in
 from mmcamo.stack.native_types import fastest_precision
@@ -43,7 +42,7 @@ def fastest_on_cpu(name: ModelName, asked_precision: str) -> Backend:
 
 def _built_in(name: str, precision: str, asked_precision: str) -> Backend:
     entry = openvino_cache.entry_for(builtin.head_file(name), precision)
-    backend: OpenVinoBackend | None = openvino_cache.load(entry, precision)
+    backend = openvino_cache.load(entry, precision)
     if backend is None:
         try:
             graph = openvino_graphs.load(name)
@@ -63,7 +62,9 @@ def openvino_precision(asked: str, built_in: bool) -> str:
     if asked == "auto":
         # We have measured what int8 costs only for the built-in models.
         return "int8" if built_in and cpu_gains_from_int8() else fastest_precision("cpu")
-    possible = ["float32", "bfloat16", "int8", *["float16"] * cpu_has_float16()]
+    possible = ["float32", "bfloat16", "int8"]
+    if cpu_has_float16():
+        possible.append("float16")
     if asked not in possible:
         raise UserError(f"cannot run in {asked} on cpu", f"Use auto, {', '.join(possible)}.")
     return asked

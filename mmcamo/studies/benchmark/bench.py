@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,12 @@ class Bench:
         if done.returncode:
             raise UserError("a command of the benchmark failed", done.stderr[-2000:])
         return done.stdout
+
+    def predict(self, model: ModelName, inputs: Path) -> Path:
+        """The whole command, start-up included, into a new folder."""
+        out = Path(mkdtemp(dir=self.scratch))
+        self.python("-m", "mmcamo", "predict", model, inputs, "--out", out, "--device", self.device)
+        return out
 
     def config(self, path: Path | str, size: int | None = None) -> Config:
         config = configs.load_config(Path(path))
