@@ -1,13 +1,14 @@
 """Each feature through each interface, with the built-in models. Every row is a new process, as a user starts one."""
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
+from unittest.mock import patch
 
 from mmcamo.engine.planning.configs import find_config
 from mmcamo.model import builtin
@@ -59,9 +60,10 @@ class Timing(NamedTuple):
 def time_interfaces(bench: Bench) -> Iterator[Timing]:
     for name in builtin.NAMES:
         builtin.backbone_file(name)  # a download is not timed
-    shutil.rmtree(os.environ["MMCAMO_COMPILED_CACHE"], ignore_errors=True)  # the benchmark's own
-    for row in (*_predicting(bench), *_scoring(bench), *_in_pytorch(bench)):
-        yield Timing(row.job, row.inputs, *_measure(bench, row.arguments))
+    # An empty cache, so that each model's first run compiles it.
+    with patch.dict(os.environ, MMCAMO_COMPILED_CACHE=mkdtemp(dir=bench.scratch)):
+        for row in (*_predicting(bench), *_scoring(bench), *_in_pytorch(bench)):
+            yield Timing(row.job, row.inputs, *_measure(bench, row.arguments))
 
 
 def _measure(bench: Bench, arguments: list[object]) -> tuple[float, float | None]:
