@@ -85,6 +85,9 @@ Models:
   - Name: dcnet_r50
     In Collection: DCNet
     Config: configs/dcnet_r50.py
+  - Name: dcnet_dinov2_base
+    In Collection: DCNet
+    Config: configs/dcnet_dinov2_base.py
   - Name: dcnet_r18
     In Collection: DCNet
     Config: configs/dcnet_r18.py

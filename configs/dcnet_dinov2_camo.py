@@ -1,16 +1,8 @@
 # The recipe of camo-instances: a DCNet on camo-base's frozen backbone, which learns instances from plain masks.
-_base_ = "dcnet_dinov2.py"
+_base_ = "dcnet_dinov2_base.py"
 
 size = 560
-model = dict(
-    data_preprocessor=dict(pad_size_divisor=1),
-    backbone=dict(
-        model_name="vit_base_patch14_dinov2.lvd142m", size=size, blocks=(6, 8, 10, 12), dropout=0.2, pad=False
-    ),
-    panoptic_head=dict(
-        type="ForegroundDCNetHead", channels=64, no_object_weight=0.5, pixel_decoder=dict(heads=2, feedforward=128)
-    ),
-)
+model = dict(data_preprocessor=dict(pad_size_divisor=1), backbone=dict(dropout=0.2, pad=False))
 custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
 
 train_pipeline = [
@@ -25,6 +17,5 @@ train_dataloader = dict(batch_size=4, dataset=dict(pipeline=train_pipeline, inst
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 test_dataloader = dict(dataset=dict(pipeline=test_pipeline, instances_from_parts=True))
 
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_iters=3000, val_interval=500)
 default_hooks = dict(checkpoint=dict(interval=500))

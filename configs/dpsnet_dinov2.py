@@ -1,11 +1,14 @@
-# The advice for a few dozen labelled photos: camo-base's model at a smaller size, with more views and a short run.
+# The advice for a few dozen labelled photos: camo-base's backbone at a smaller size, with more views and a short run.
 _base_ = "dpsnet_dinov2_base.py"
 from mmcamo import set_test_size
 
 size = 448
 set_test_size(_base_, size)
 losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), dict(type="FalseAlarmLoss", loss_weight=0.05)]
-model = dict(backbone=dict(size=size, dropout=0.2), decode_head=dict(loss_decode=losses, calibration=(1.3, -0.7)))
+model = dict(
+    backbone=dict(size=size, dropout=0.2),
+    decode_head=dict(loss_decode=losses, presence=None, calibration=(1.3, -0.7)),
+)
 
 train_pipeline = [
     dict(type="LoadPhoto"),

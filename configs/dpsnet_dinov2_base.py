@@ -12,15 +12,17 @@ model = dict(
         blocks=(6, 8, 10, 12),
         scales=(2, 1, 1, 1),
         channels=64,
-        dropout=0.3,
+        dropout=0.5,
     ),
     decode_head=dict(
         channels=64,
         loss_decode=[
             dict(type="WeightedBCELoss"),
             dict(type="WeightedIoULoss"),
-            dict(type="FalseAlarmLoss", most_covered=1, loss_weight=0.2),
+            dict(type="SMeasureLoss", loss_weight=2.0),
         ],
+        presence=dict(calibration=(1.6, 0)),
+        calibration=(1.6, -0.5),
     ),
 )
 custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
@@ -29,7 +31,7 @@ custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", negatives=0.15, close_ups=0.55, decoys=0.25, distant=0.35, crowds=0.6, night=0.2),
+    dict(type="PickView", negatives=0.4, close_ups=0.4, decoys=0.35, distant=0.35, night=0.2, whole_weight=3.5),
     dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
@@ -37,7 +39,7 @@ train_pipeline = [
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=700, val_interval=200)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=900, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.

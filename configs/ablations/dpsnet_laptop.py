@@ -5,7 +5,10 @@ from mmcamo import set_test_size
 size = 224
 set_test_size(_base_, size)
 paper_losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss")]
-model = dict(backbone=dict(size=size), decode_head=dict(loss_decode=paper_losses))
+model = dict(
+    backbone=dict(size=size, dropout=0.1),
+    decode_head=dict(loss_decode=paper_losses, presence=None, calibration=None),
+)
 custom_hooks = [dict(type="FeatureCacheHook", in_testing=True)]
 
 train_pipeline = [

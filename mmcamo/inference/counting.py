@@ -50,6 +50,8 @@ def count(
     # False alarms hover just above the threshold, while an animal lies well above it.
     keep_all = min_area is not None and min_area <= 1
     least_score = threshold if keep_all else min(1.5 * threshold, (1 + threshold) / 2)
+    if seen_closely:  # a find that has passed a second look is too faint only beside a surer one
+        least_score *= float(probabilities.max())
     objects = [each for each in regions if keep_all or each.score >= least_score]
     if objects and min_area is None and tile is None:
         least_area = max(least_area, math.ceil(SHARE_OF_LARGEST * max(each.area for each in objects)))

@@ -11,7 +11,7 @@ from mmcamo.seg.dpsnet.boundary import BFM, BoundaryDecoder
 from mmcamo.seg.dpsnet.head import DPSHead
 from mmcamo.seg.dpsnet.mffm import MFFM
 from mmcamo.seg.dpsnet.transformer import DPSTransformer
-from mmcamo.seg.losses import BoundaryBCELoss, FalseAlarmLoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg.losses import BoundaryBCELoss, FalseAlarmLoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.metric import CamoMetric
 from mmcamo.seg.segmentor import BinaryTTAModel, DPSNet
 from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto
@@ -43,6 +43,7 @@ __all__ = [
     "PlainCheckpointHook",
     "RandomCropPhoto",
     "ResizePhoto",
+    "SMeasureLoss",
     "TimmBackbone",
     "ViTPyramid",
     "WeightedBCELoss",

@@ -11,6 +11,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcamo.nn.precision import at_least_float32
+from mmcamo.seg.structure import structure_errors
 from mmcamo.support.errors import UserError
 
 
@@ -105,6 +106,21 @@ class WeightedIoULoss(_MaskLoss):
         overlap = (predicted * mask).sum((1, 2))
         union = predicted.sum((1, 2)) + (mask * weights).sum((1, 2)) - overlap
         return 1 - (overlap + 1) / (union + 1)
+
+
+@MODELS.register_module()
+class SMeasureLoss(_MaskLoss):
+    """One minus the S-measure, with the photo as one region. It is not in the paper.
+
+    Args:
+        loss_weight: What the loss is multiplied by.
+        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
+    """
+
+    default_name = "loss_structure"
+
+    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
+        return structure_errors(logits.sigmoid(), (labels > 0) * valid, valid * weight)
 
 
 @MODELS.register_module()

@@ -66,3 +66,11 @@ def test_objects_are_whole_pieces_and_the_score_says_whether_there_is_one(seed, 
     assert (found.score > threshold) == bool(found.objects)
     if min_area in (0, 1):
         np.testing.assert_array_equal(found.mask, above)
+
+
+def test_after_a_closer_look_a_find_is_too_faint_only_beside_a_surer_one():
+    probabilities = np.zeros((400, 600), np.float32)
+    probabilities[50:150, 50:150] = 0.6
+    assert (areas(probabilities), areas(probabilities, seen_closely=True)) == ([], [10000])
+    probabilities[200:320, 300:420] = 0.95
+    assert areas(probabilities, seen_closely=True) == [14400]

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from mmcamo import Predictor, UserError
 from mmcamo.inference.looks.frames import WHOLE, Frame, first_frames
 from mmcamo.inference.looks.merging import Look, merged
 from mmcamo.inference.looks.motion import sketch, what_moved
+from mmcamo.inference.looks.planning import look_at
 from mmcamo.tasks.base import Prediction
 
 either_task = pytest.mark.parametrize("task", ["masks", "instances"])
@@ -93,6 +95,16 @@ def test_a_burst_shows_what_is_too_small_to_see_and_keeps_what_is_still(monkeypa
         assert all((each.mask == results[index].mask).all() for index, each in zip(order, again, strict=True))
 
 
+@pytest.mark.parametrize(("probability", "alone", "in_a_burst"), [(0.4, 2, 1), (0.7, 2, 2)])
+def test_in_a_burst_a_doubtful_spot_that_keeps_still_gets_no_closer_look(probability, alone, in_a_burst):
+    def take(frame, first):
+        seen = np.full((100, 100), 0.01, np.float32)
+        seen[45:55, 45:55] = probability
+        return Look(frame, lambda shape, _: Prediction(cv2.resize(seen, shape[::-1])), 100, first)
+
+    assert [len(look_at((600, 600), take, 2, in_burst=each)[0]) for each in (False, True)] == [alone, in_a_burst]
+
+
 def test_photos_far_apart_in_time_or_damaged_are_no_burst(monkeypatch, tmp_path):
     paths = save_burst(tmp_path, [with_discs(ground(), (x, 400, 10)) for x in (100, 160, 220)], seconds_apart=25)
     assert [each.looks for each in red_predictor(monkeypatch)(paths)] == [1, 1, 1]
@@ -111,7 +123,7 @@ def test_a_clip_follows_an_animal_that_stops_while_the_camera_pans(monkeypatch):
 
 def test_a_faint_animal_counts_in_a_clip_only_if_it_was_plain_a_frame_ago(monkeypatch):
     scene, predictor = ground(600, 1000), red_predictor(monkeypatch)
-    colours = [RED, *[(140, 0, 0)] * 3]  # the second has a probability of 0.69
+    colours = [RED, *[(123, 0, 0)] * 3]  # the second has a probability of 0.43
     frames = [
         with_discs(scene, (400, 300, 60), colour=each)[:, 5 * step :][:, :800] for step, each in enumerate(colours)
     ]

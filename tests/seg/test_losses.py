@@ -6,10 +6,10 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmcamo.seg import BoundaryBCELoss, FalseAlarmLoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg import BoundaryBCELoss, FalseAlarmLoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.losses import edges
 
-LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss()]
+LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss(), SMeasureLoss()]
 
 
 def example(seed, height=40, width=50):
@@ -94,3 +94,16 @@ def test_false_alarms_count_only_where_objects_cover_little_of_the_photo(rows, v
     labels = torch.zeros(1, 100, 100).long()
     labels[:, :rows] = value
     assert float(FalseAlarmLoss()(torch.zeros(1, 1, 100, 100), labels)) == pytest.approx(0.6931 * counts, abs=1e-4)
+
+
+@given(st.integers(0, 99), st.sampled_from([None, 0, 1]))
+def test_the_structure_loss_is_made_of_the_s_measures_own_terms(seed, everywhere):
+    logits, labels = example(seed)
+    labels = labels if everywhere is None else torch.full_like(labels, everywhere)
+    peer, scores = pytest.importorskip("py_sod_metrics").Smeasure(), []
+    for probabilities, truth in zip(logits[:, 0].sigmoid().numpy(), labels.bool().numpy(), strict=True):
+        if truth.all() or not truth.any():
+            scores.append(peer.cal_sm(probabilities, truth))
+        else:
+            scores.append((peer.object(probabilities, truth) + peer.ssim(probabilities, truth)) / 2)
+    assert float(SMeasureLoss()(logits, labels)) == pytest.approx(1 - sum(scores) / 2, abs=1e-3)

@@ -29,7 +29,8 @@ def look_at(
 
     `take(frame, first)` runs the model. What `moved` deserves a look though nothing is seen there, and so does the
     first of the boxes `last_seen` in a clip: an animal that stops moving is most likely still there.
-    A burst comes from a card of thousands, so there a large animal that is beyond doubt gets no second look.
+    A burst comes from a card of thousands, so there a large animal that is beyond doubt gets no second look. Nor does
+    a doubtful spot that keeps still: it is mostly a leaf, and is in every photo of the card.
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
     most = min(most, len(looks) + _MOST_CLOSER)
@@ -38,7 +39,8 @@ def look_at(
     while True:
         suspects, gives_map = _suspects(looks, map_shape)
         sure = [box for box, peak in suspects if peak > 0.5]
-        boxes = [*sure, *leads, *(box for box, peak in suspects if peak <= 0.5)]
+        doubtful = [] if in_burst else [box for box, peak in suspects if peak <= 0.5]
+        boxes = [*sure, *leads, *doubtful]
         if in_burst:
             plain = [box for box, peak in suspects if peak > 0.98 and box.size > _LARGE]
             boxes = [box for box in boxes if not any(each.with_surroundings(shape).holds(box, 0) for each in plain)]

@@ -15,6 +15,7 @@ from mmcamo.nn.trace import Pictures, Trace
 from mmcamo.seg.dpsnet.blocks import conv_bn_relu
 from mmcamo.seg.dpsnet.decoder import FPNDecoder
 from mmcamo.seg.dpsnet.pictures import head_pictures
+from mmcamo.seg.presence import Presence, both
 from mmcamo.stack.config_tree import unscoped_type
 
 BlockConfig = dict[str, Any]
@@ -45,6 +46,8 @@ class DPSHead(BaseDecodeHead):
         num_classes: With the background. Two classes share one output channel; more get one each.
         calibration: Outside training, the logits are multiplied by the first number, and the second is added. The
             losses leave outlines soft and a little too wide; choose the two on validation photos.
+        presence: The arguments of a `mmcamo.seg.presence.Presence`, which says whether the photo holds an object. The
+            map then learns from photos with an object alone, and outside training it is multiplied by that probability.
         kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss for two classes, and
             mmseg's CrossEntropyLoss for more.
     """
@@ -67,6 +70,7 @@ class DPSHead(BaseDecodeHead):
         bfm: BlockConfig | None = None,
         num_classes: int = 2,
         calibration: Sequence[float] | None = None,
+        presence: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if not in_channels:
@@ -97,8 +101,11 @@ class DPSHead(BaseDecodeHead):
             self.bfms = ModuleList(_build(bfm, "BFM", channels=channels) for _ in in_channels)
         self.decoder = FPNDecoder(channels, len(in_channels), guided=boundary == "concat")
         self.calibration = calibration
+        self.presence = None if presence is None else Presence(in_channels, **presence)
         self.loss_boundary = MODELS.build(loss_boundary or {"type": "BoundaryBCELoss"})
 
+        if presence is not None and self.out_channels > 1:
+            raise ValueError("DPSHead takes `presence` only with one output channel")
         if self.out_channels == 1:
             if num_classes > 2:
                 raise ValueError(f"DPSHead cannot tell {num_classes} classes apart with out_channels=1")
@@ -123,9 +130,12 @@ class DPSHead(BaseDecodeHead):
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         logits = self.mask_and_boundary(inputs)[0]
-        if self.calibration is None or self.training:
+        if self.training:
             return logits
-        return self.calibration[0] * logits + self.calibration[1]
+        calibrated = logits if self.calibration is None else self.calibration[0] * logits + self.calibration[1]
+        if self.presence is None:
+            return calibrated
+        return both(calibrated, self.presence(self._transform_inputs(inputs), logits))
 
     def loss(
         self, inputs: Sequence[Tensor], batch_data_samples: list[SegDataSample], train_cfg: Any
@@ -134,6 +144,11 @@ class DPSHead(BaseDecodeHead):
         labels = self._stack_batch_gt(batch_data_samples)[:, 0]
         losses: dict[str, Any] = {}
         terms: list[tuple[Any, Tensor]] = []
+        if self.presence is not None:
+            is_present = ((labels > 0) & (labels != self.ignore_index)).flatten(1).any(1)
+            levels = self._transform_inputs(inputs)
+            losses["loss_presence"] = self.presence.loss(levels, mask, is_present, labels[:, None] != 0)
+            labels = labels.masked_fill(~is_present[:, None, None], self.ignore_index)
         if self.out_channels > 1:
             losses = self.loss_by_feat(mask, batch_data_samples)
         else:  # mmseg's method also logs an accuracy, which is wrong for one channel

@@ -1,0 +1,80 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from mmengine.structures import PixelData
+from mmseg.structures import SegDataSample
+
+from mmcamo.seg import DPSHead
+from mmcamo.seg.presence import Presence, both
+
+
+def head_and_levels(**options):
+    torch.manual_seed(0)
+    return DPSHead([8, 8], 32, patches=2, **options), [torch.randn(2, 8, side, side) for side in (8, 4)]
+
+
+def samples(labels):
+    return [SegDataSample(gt_sem_seg=PixelData(data=each)) for each in labels]
+
+
+@given(st.floats(-12, 12), st.floats(-12, 12))
+def test_both_is_the_product_of_the_probabilities(first, second):
+    first, second = torch.tensor([first, second], dtype=torch.float64)
+    torch.testing.assert_close(both(first, second), (first.sigmoid() * second.sigmoid()).logit())
+
+
+def test_both_holds_where_the_probabilities_round_to_0_or_1():
+    assert both(torch.tensor([500.0, -500, -500]), torch.tensor([300.0, 500, -500])).tolist() == [300, -500, -1000]
+
+
+def test_a_doubted_photo_keeps_its_map_but_fainter():
+    (plain, levels), (head, _) = head_and_levels(), head_and_levels(presence={})
+    head.load_state_dict(plain.state_dict(), strict=False)
+    head.presence.judge[-1].weight.data.zero_()
+    head.presence.judge[-1].bias.data.fill_(torch.tensor(0.1).logit())
+    torch.testing.assert_close(head.eval()(levels).sigmoid(), 0.1 * plain.eval()(levels).sigmoid())
+
+
+@pytest.mark.parametrize("corner", [0, 255])
+def test_an_empty_photo_teaches_the_branch_and_not_the_map(corner):
+    head, levels = head_and_levels(presence={})
+    labels = torch.zeros(2, 1, 16, 16).long()
+    labels[..., :4, :4] = corner
+    sum(head.loss(levels, samples(labels), None).values()).backward()
+    assert not head.conv_seg.weight.grad.any()
+    assert head.presence.judge[-1].bias.grad > 0  # towards "nothing here"
+
+
+def test_the_branch_learns_which_photo_holds_an_object():
+    head, levels = head_and_levels(presence={})
+    labels = torch.zeros(2, 1, 16, 16).long()
+    labels[0, :, :8] = 1
+    optimiser = torch.optim.Adam(head.parameters(), 1e-2)
+    for _ in range(80):
+        optimiser.zero_grad()
+        sum(head.loss(levels, samples(labels), None).values()).backward()
+        optimiser.step()
+    with_object, empty = head.eval()(levels).sigmoid().amax((1, 2, 3))
+    assert with_object > 0.9
+    assert empty < 0.1
+
+
+def test_several_classes_are_refused():
+    with pytest.raises(ValueError, match="one output channel"):
+        head_and_levels(presence={}, num_classes=3)
+
+
+@given(st.integers(0, 99))
+def test_the_loss_written_the_slow_way(seed):
+    torch.manual_seed(seed)
+    presence = Presence([3, 3], loss_weight=2, alarm_weight=3)
+    levels, guess = [torch.randn(1, 3, 8, 8) for _ in range(2)], torch.randn(1, 1, 8, 8)
+    taken = torch.zeros(1, 1, 16, 16).bool()
+    taken[..., :8, :12] = True
+
+    verdicts, weights = presence.verdicts(levels)[0, 0], guess[0, 0].sigmoid() + 1e-4
+    present = ((verdicts * weights).sum() / weights.sum()).sigmoid()
+    worst = max(verdicts[y, x] for y in range(8) for x in range(8) if y > 4 or x > 6).sigmoid()
+    expected = -2 * (0.995 * present.log() + 0.005 * (1 - present).log()) - 3 * (1 - worst).log()
+    torch.testing.assert_close(presence.loss(levels, guess, torch.tensor([True]), taken), expected)
