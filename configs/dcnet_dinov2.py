@@ -1,4 +1,4 @@
-# The advice for instances on a laptop: a small DCNet on a frozen DINOv2-S, whose features are computed once.
+# Instances on a laptop: a small DCNet on a frozen DINOv2-S, whose features are computed once.
 _base_ = "_base_/instances.py"
 
 size = 588

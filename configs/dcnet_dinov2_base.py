@@ -1,4 +1,4 @@
-# camo-instances' model for your own instance labels and classes. Train it with `--init camo-instances`.
+# The advice for your own instance labels: camo-instances' model, so it takes `--init camo-instances`.
 _base_ = "dcnet_dinov2.py"
 
 size = 560
