@@ -44,6 +44,16 @@ def edges(labels: Tensor, ignored: Tensor, window: int) -> Tensor:
     return highest > lowest
 
 
+def worst_alarms(logits: Tensor, not_background: Tensor, reach: int, share: float) -> Tensor:
+    """Two maps (B, H, W) -> (B): the cross-entropy of the highest `share` of the logits, if they are background.
+
+    Within `reach` pixels of an object, a high logit is a bad outline and not a false alarm.
+    """
+    near = window_maxima(not_background, 2 * reach + 1, outside=False)
+    errors = (F.softplus(logits) * ~near).flatten(1)
+    return errors.topk(max(round(share * errors.shape[1]), 1)).values.mean(1)
+
+
 class _MaskLoss(nn.Module):
     default_name: str
 
@@ -161,7 +171,7 @@ class FalseAlarmLoss(_MaskLoss):
 
     default_name = "loss_alarm"
     step = 4  # only every fourth pixel of every fourth row is looked at
-    margin = 0.04  # of the photo's width. This near an object, a wrong pixel is a bad outline and not a false alarm.
+    margin = 0.04  # of the photo's width: how far a bad outline may reach
 
     def __init__(
         self, share: float = 0.002, most_covered: float = 0.05, loss_weight: float = 1.0, loss_name: str | None = None
@@ -173,6 +183,4 @@ class FalseAlarmLoss(_MaskLoss):
         is_wide = ((labels > 0) * valid).mean((1, 2)) <= self.most_covered
         logits, labels = logits[:, :: self.step, :: self.step], labels[:, :: self.step, :: self.step]
         reach = max(round(self.margin * logits.shape[-1]), 1)
-        near_object_or_ignored = window_maxima(labels != 0, 2 * reach + 1, outside=False)
-        errors = (F.softplus(logits) * ~near_object_or_ignored).flatten(1)
-        return errors.topk(max(round(self.share * errors.shape[1]), 1)).values.mean(1) * is_wide
+        return worst_alarms(logits, labels != 0, reach, self.share) * is_wide

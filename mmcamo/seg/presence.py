@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from mmcamo.nn.layers import resize
 from mmcamo.nn.precision import at_least_float32
+from mmcamo.seg.losses import worst_alarms
 
 _DOUBT = 0.005  # no photo is taught as certain, so that a rejected guess stays faintly on the map
 _WORST = 0.002  # the share of a photo's background that is pressed down
@@ -56,10 +57,8 @@ class Presence(nn.Module):
         targets = is_present.to(verdicts.dtype).clamp(_DOUBT, 1 - _DOUBT)
         error = F.binary_cross_entropy_with_logits(_mean_under(guess, verdicts).flatten(), targets)
 
-        # Next to an object, a high verdict is a wide outline and not a false alarm.
-        taken = F.adaptive_max_pool2d(not_background.float(), verdicts.shape[2:])
-        alarms = (F.softplus(verdicts) * (F.max_pool2d(taken, 3, 1, 1) == 0)).flatten(1)
-        worst = alarms.topk(max(round(_WORST * alarms.shape[1]), 1)).values
+        taken = F.adaptive_max_pool2d(not_background.float(), verdicts.shape[2:]) > 0
+        worst = worst_alarms(verdicts[:, 0], taken[:, 0], reach=1, share=_WORST)
         return self.loss_weight * error + self.alarm_weight * worst.mean()
 
 
