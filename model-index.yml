@@ -20,7 +20,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.909, wF: 0.877, MAE: 0.034}
+        Metrics: {S: 0.911, wF: 0.880, MAE: 0.034}
   - Name: camo-base
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_base.py
@@ -29,7 +29,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.902, wF: 0.864, MAE: 0.038}
+        Metrics: {S: 0.905, wF: 0.869, MAE: 0.036}
   - Name: camo-small
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_small.py
@@ -38,7 +38,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.875, wF: 0.809, MAE: 0.050}
+        Metrics: {S: 0.896, wF: 0.855, MAE: 0.038}
   - Name: camo-instances
     In Collection: DCNet
     Config: configs/dcnet_dinov2_camo.py

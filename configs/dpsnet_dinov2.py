@@ -4,11 +4,7 @@ from mmcamo import set_test_size
 
 size = 448
 set_test_size(_base_, size)
-losses = [dict(type="WeightedBCELoss"), dict(type="WeightedIoULoss"), dict(type="FalseAlarmLoss", loss_weight=0.05)]
-model = dict(
-    backbone=dict(size=size, dropout=0.2),
-    decode_head=dict(loss_decode=losses, presence=None, calibration=(1.3, -0.7)),
-)
+model = dict(backbone=dict(size=size, dropout=0.2))
 
 train_pipeline = [
     dict(type="LoadPhoto"),

@@ -12,7 +12,10 @@ model = dict(
         blocks=(6, 8, 10, 12),
         scales=(2, 1, 1, 1),
         channels=64,
-        dropout=0.5,
+        dropout=0.4,
+        centring=0.7,
+        extra_map=True,
+        extra_dropout=0.7,  # with less, the presence branch takes dead leaves for animals
     ),
     decode_head=dict(
         channels=64,
@@ -21,7 +24,7 @@ model = dict(
             dict(type="WeightedIoULoss"),
             dict(type="SMeasureLoss", loss_weight=2.0),
         ],
-        presence=dict(calibration=(1.6, 0)),
+        presence=dict(calibration=(2.2, 0.8), caution=0.55),
         calibration=(1.6, -0.5),
     ),
 )
@@ -39,7 +42,7 @@ train_pipeline = [
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=900, val_interval=200)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=1400, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.

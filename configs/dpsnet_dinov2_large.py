@@ -7,9 +7,10 @@ model = dict(backbone=dict(model_name="vit_large_patch14_reg4_dinov2.lvd142m", b
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", negatives=0.17, close_ups=0.08, decoys=0.14, distant=0.1, night=0.2, whole_weight=1.3),
+    dict(type="PickView", negatives=0.22, close_ups=0.06, decoys=0.14, distant=0.1, night=0.2, whole_weight=1.3),
     dict(type="ResizePhoto", size=560, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
 ]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+train_cfg = dict(max_iters=1200)

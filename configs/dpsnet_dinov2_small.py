@@ -1,13 +1,10 @@
-# The recipe of camo-small: that of camo-base on DINOv2-S at a smaller size, which takes a fifth of the work.
+# The recipe of camo-small: that of camo-base at a smaller size, which takes two fifths of the work.
 _base_ = "dpsnet_dinov2_base.py"
 from mmcamo import set_test_size
 
-size = 448
+size = 378
 set_test_size(_base_, size)
-model = dict(
-    backbone=dict(model_name="vit_small_patch14_dinov2.lvd142m", size=size, dropout=0.2),
-    decode_head=dict(calibration=(1.3, -0.3)),
-)
+model = dict(backbone=dict(size=size))
 
 train_pipeline = [
     dict(type="LoadPhoto"),
@@ -18,4 +15,4 @@ train_pipeline = [
     dict(type="PackCamoInputs"),
 ]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-train_cfg = dict(max_iters=800)
+train_cfg = dict(max_iters=1000)

@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the CAMO benchmark; only its training photos are used")
     photos = list(views(parser.parse_args().data))
     ranges: dict[str, np.ndarray] = {}
-    for name in ("camo-small", "camo-base", "camo-large"):
+    for name in ("camo-small-v1", "camo-base", "camo-large"):
         ranges |= ranges_of(name, photos)
     save_file(ranges, RANGES)
 

@@ -13,6 +13,8 @@ NEWEST_RULES = 2
 LEAST_PIXELS = 16  # of a speck that counts
 SHARE_OF_LARGEST = 0.05  # by default, a thing that is smaller than this beside the largest is a speck too
 GAP = 0.05  # pieces are joined across this share of the larger one's size, which is the square root of its area
+_BRIDGED_GAP = 0.15  # and across this share if the map is faintly on between them, as along a thin leg
+_FAINT = 0.2  # of the threshold
 
 
 class Specks(NamedTuple):
@@ -45,7 +47,8 @@ def count(
     specks = AFTER_A_CLOSER_LOOK if seen_closely else AFTER_ONE_LOOK
     least_area = math.ceil(specks.share * seen) if min_area is None else min_area
     keep_sure_specks = rules > 1 and min_area is None
-    regions = _regions(probabilities, threshold, min(LEAST_PIXELS, least_area) if keep_sure_specks else least_area)
+    least_kept = min(LEAST_PIXELS, least_area) if keep_sure_specks else least_area
+    regions = _regions(probabilities, threshold, least_kept, bridge=_FAINT * threshold if rules > 1 else threshold)
 
     # False alarms hover just above the threshold, while an animal lies well above it.
     keep_all = min_area is not None and min_area <= 1
@@ -65,7 +68,7 @@ def count(
     return [], nearest * threshold / least_score if least_score else 0.0
 
 
-def _regions(probabilities: np.ndarray, threshold: float, least_area: int) -> list[Region]:
+def _regions(probabilities: np.ndarray, threshold: float, least_area: int, bridge: float) -> list[Region]:
     mask = (probabilities > threshold).view(np.uint8)
     left, top, width, height = cv2.boundingRect(mask)
     if not width:
@@ -73,7 +76,7 @@ def _regions(probabilities: np.ndarray, threshold: float, least_area: int) -> li
     window = np.s_[top : top + height, left : left + width]
     _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask[window])
     regions = []
-    for group in _join(parts, statistics, least_area):
+    for group in _join(parts, statistics, least_area, probabilities[window] > bridge):
         area = int(statistics[group, cv2.CC_STAT_AREA].sum())
         if area >= least_area:
             x, y = statistics[group, :2].min(axis=0).tolist()
@@ -93,7 +96,7 @@ def _level(probabilities: np.ndarray, area: int) -> float:
     return float(np.partition(values, -rank)[-rank])
 
 
-def _join(parts: np.ndarray, statistics: np.ndarray, least: int) -> list[list[int]]:
+def _join(parts: np.ndarray, statistics: np.ndarray, least: int, faint: np.ndarray) -> list[list[int]]:
     """Each piece that is not yet taken, the largest first, takes those within its reach.
 
     A piece that was taken reaches no further, so that a row of animals does not become one.
@@ -108,16 +111,19 @@ def _join(parts: np.ndarray, statistics: np.ndarray, least: int) -> list[list[in
         if taken[part]:
             continue
         taken[part] = True
-        near = [] if taken.all() else _within_reach(parts, part, statistics[part])
+        near = [] if taken.all() else _within_reach(parts, part, statistics[part], faint)
         groups.append([part, *(each for each in near if not taken[each])])
         taken[groups[-1]] = True
     return groups
 
 
-def _within_reach(parts: np.ndarray, part: int, statistics: np.ndarray) -> list[int]:
+def _within_reach(parts: np.ndarray, part: int, statistics: np.ndarray, faint: np.ndarray) -> list[int]:
     x, y, width, height, area = statistics.tolist()
-    reach = GAP * math.sqrt(area)
-    margin = math.ceil(reach)
-    window = parts[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
-    distances = cv2.distanceTransform((window != part).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-    return np.unique(window[(distances <= reach) & (distances > 0)]).tolist()
+    size = math.sqrt(area)
+    margin = math.ceil(_BRIDGED_GAP * size)
+    window = np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+    own = parts[window] == part
+    distances = cv2.distanceTransform((~own).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    _, islands = cv2.connectedComponents(faint[window].view(np.uint8))
+    bridged = (islands == islands.flat[own.argmax()]) & (distances <= _BRIDGED_GAP * size)
+    return np.unique(parts[window][((distances <= GAP * size) | bridged) & ~own]).tolist()

@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # a compiled model starts without PyTorch
 HEADS = Path(__file__).parent / "heads"
 TERMS = "trained on CAMO; for non-commercial use only"
 FROZEN = "backbone.network."  # how the names of the weights that do not ship begin
-LOOKS = 8  # enough for a panorama; most photos take one or two
 _PATCH = 14
 
 
@@ -30,6 +29,7 @@ class BuiltIn:
     cost: str
     config: str | None = None  # its recipe in configs/; an earlier version's is in that release
     init: str | None = None  # the built-in model that its training starts from
+    looks: int = 8  # what a rebuilt head takes at most: enough for a panorama, while most photos take one or two
     # Release 0.2.0 hashed weights that it had computed, so its fingerprints differ by CPU. These are x86's.
     former_fingerprints: tuple[str, ...] = ()
 
@@ -38,10 +38,11 @@ class BuiltIn:
 MODELS = {
     "camo-base": BuiltIn("most photos and clips", "346 MB download", "dpsnet_dinov2_base.py", init="camo-base-v1"),
     "camo-small": BuiltIn(
-        "slow computers, at more false alarms",
-        "88 MB download; about a third of camo-base's time",
+        "slow computers",
+        "camo-base's download, and under half of its time",
         "dpsnet_dinov2_small.py",
-        init="camo-small-v1",
+        init="camo-base",
+        looks=6,
     ),
     "camo-large": BuiltIn(
         "the best outlines", "1218 MB download; three times camo-base's time", "dpsnet_dinov2_large.py"
@@ -129,7 +130,7 @@ def save_head(name: str, spec: ModelSpec, weights: dict[str, "Tensor"], path: Pa
         for key, tensor in weights.items()
         if not key.startswith(FROZEN)
     }
-    stored = replace(spec, name=name, looks=LOOKS, training={**spec.training, "terms": TERMS}).stored()
+    stored = replace(spec, name=name, looks=MODELS[name].looks, training={**spec.training, "terms": TERMS}).stored()
     with replacing(path) as scratch:
         scratch.write_bytes(safetensors.torch.save(head, metadata={"mmcamo": json.dumps(stored)}))
 

@@ -48,6 +48,10 @@ class FrozenViT(TimmNetwork):
         scales: How much each block's grid is enlarged.
         channels: The width of the maps.
         dropout: The share of the tokens' channels that each training step leaves out.
+        centring: The share of a photo's mean token that is taken from each of its tokens. What is left says how a spot
+            differs from its scene, and carries over better to new scenes. At 1, an object that fills the photo is lost.
+        extra_map: Give one more map, from the last block and never centred, for `DPSHead`'s `presence`.
+        extra_dropout: As `dropout`, for that map.
         pad: Pad a smaller input to `size` squared for the transformer. Its positions then need no resampling, which
             ONNX cannot hold, and a detector's photos are seen as in training.
         pretrained: Whether to fetch timm's weights, or a file that holds them.
@@ -64,6 +68,9 @@ class FrozenViT(TimmNetwork):
         dropout: float = 0.0,
         pad: bool = False,
         pretrained: bool | str = True,
+        centring: float = 0.0,
+        extra_map: bool = False,
+        extra_dropout: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(model_name, pretrained, img_size=size, dynamic_img_size=True, num_classes=0, **options)
@@ -74,7 +81,10 @@ class FrozenViT(TimmNetwork):
         self.projections = nn.ModuleList(
             Projection(self.network.embed_dim, channels, scale) for _, scale in zip(blocks, scales, strict=True)
         )
-        self.out_channels = [channels] * len(blocks)
+        self.centring = centring
+        self.extra_dropout = nn.Dropout2d(extra_dropout)
+        self.extra_projection = Projection(self.network.embed_dim, channels, 1) if extra_map else None
+        self.out_channels = [channels] * (len(blocks) + extra_map)
         self.cache: FeatureCache | None = None
 
     def train(self, mode: bool = True) -> "FrozenViT":
@@ -100,7 +110,13 @@ class FrozenViT(TimmNetwork):
         return [torch.where(flip, each.flip(3), each) for each in maps]
 
     def project(self, levels: list[Tensor]) -> list[Tensor]:
-        return [projection(self.dropout(level)) for projection, level in zip(self.projections, levels, strict=True)]
+        maps = []
+        for projection, level in zip(self.projections, levels, strict=True):
+            tokens = level - self.centring * level.mean((2, 3), keepdim=True) if self.centring else level
+            maps.append(projection(self.dropout(tokens)))
+        if self.extra_projection is not None:
+            maps.append(self.extra_projection(self.extra_dropout(levels[-1])))
+        return maps
 
     def encode(self, images: Tensor) -> list[Tensor]:
         """(B, 3, H, W) -> each block's (B, C, h, w)"""

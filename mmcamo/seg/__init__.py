@@ -11,7 +11,7 @@ from mmcamo.seg.dpsnet.boundary import BFM, BoundaryDecoder
 from mmcamo.seg.dpsnet.head import DPSHead
 from mmcamo.seg.dpsnet.mffm import MFFM
 from mmcamo.seg.dpsnet.transformer import DPSTransformer
-from mmcamo.seg.losses import BoundaryBCELoss, FalseAlarmLoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg.losses import BoundaryBCELoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.metric import CamoMetric
 from mmcamo.seg.segmentor import BinaryTTAModel, DPSNet
 from mmcamo.seg.transforms import LoadCamoMask, PackCamoInputs, RandomCropPhoto
@@ -33,7 +33,6 @@ __all__ = [
     "DPSHead",
     "DPSNet",
     "DPSTransformer",
-    "FalseAlarmLoss",
     "FeatureCacheHook",
     "FitPhoto",
     "FrozenViT",

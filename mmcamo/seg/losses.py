@@ -44,16 +44,6 @@ def edges(labels: Tensor, ignored: Tensor, window: int) -> Tensor:
     return highest > lowest
 
 
-def worst_alarms(logits: Tensor, not_background: Tensor, reach: int, share: float) -> Tensor:
-    """Two maps (B, H, W) -> (B): the cross-entropy of the highest `share` of the logits, if they are background.
-
-    Within `reach` pixels of an object, a high logit is a bad outline and not a false alarm.
-    """
-    near = window_maxima(not_background, 2 * reach + 1, outside=False)
-    errors = (F.softplus(logits) * ~near).flatten(1)
-    return errors.topk(max(round(share * errors.shape[1]), 1)).values.mean(1)
-
-
 class _MaskLoss(nn.Module):
     default_name: str
 
@@ -153,34 +143,3 @@ class BoundaryBCELoss(_MaskLoss):
 
     def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
         return _weighted_bce(logits, edges(labels, valid == 0, self.window).to(logits.dtype), valid * weight)
-
-
-@MODELS.register_module()
-class FalseAlarmLoss(_MaskLoss):
-    """The cross-entropy of the background pixels that look most like an object. It is not in the paper.
-
-    One false object hardly changes a mean over all pixels, and on an empty photo the IoU is as bad for one as for ten.
-
-    Args:
-        share: The share of a photo's pixels that counts as its worst.
-        most_covered: Only photos that objects cover by at most this share count. Pressed on close-ups too, a model
-            gives up on hard animals.
-        loss_weight: What the loss is multiplied by.
-        loss_name: Its name in the log, which must start with "loss". Losses of one name are summed.
-    """
-
-    default_name = "loss_alarm"
-    step = 4  # only every fourth pixel of every fourth row is looked at
-    margin = 0.04  # of the photo's width: how far a bad outline may reach
-
-    def __init__(
-        self, share: float = 0.002, most_covered: float = 0.05, loss_weight: float = 1.0, loss_name: str | None = None
-    ) -> None:
-        super().__init__(loss_weight, loss_name)
-        self.share, self.most_covered = share, most_covered
-
-    def per_image(self, logits: Tensor, labels: Tensor, valid: Tensor, weight: Tensor | int) -> Tensor:
-        is_wide = ((labels > 0) * valid).mean((1, 2)) <= self.most_covered
-        logits, labels = logits[:, :: self.step, :: self.step], labels[:, :: self.step, :: self.step]
-        reach = max(round(self.margin * logits.shape[-1]), 1)
-        return worst_alarms(logits, labels != 0, reach, self.share) * is_wide

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,6 +27,17 @@ def test_pieces_are_joined_specks_and_faint_things_dropped_and_neighbours_kept_a
     assert areas(probabilities, min_area=1) == [1, 6400, 6400, 13000, 75000]
     assert areas(probabilities, min_area=7000) == [13000]
     np.testing.assert_array_equal(result(probabilities).probabilities, before)
+
+
+@pytest.mark.parametrize(
+    ("gap", "between", "rules", "objects"), [(12, 0.2, 2, 1), (12, 0.05, 2, 2), (20, 0.2, 2, 2), (12, 0.2, 1, 2)]
+)
+def test_a_faint_bridge_joins_pieces_that_are_near(gap, between, rules, objects):
+    probabilities = np.zeros((200, 300), np.float32)
+    probabilities[95:100, 100:200] = between
+    probabilities[50:150, 50:150] = probabilities[80:120, 150 + gap : 190 + gap] = 0.95
+    found = areas(probabilities, rules=rules)
+    assert (len(found), sum(found)) == (objects, 11600)
 
 
 def test_with_tiles_small_is_measured_against_a_tile():

@@ -95,14 +95,23 @@ def test_a_burst_shows_what_is_too_small_to_see_and_keeps_what_is_still(monkeypa
         assert all((each.mask == results[index].mask).all() for index, each in zip(order, again, strict=True))
 
 
-@pytest.mark.parametrize(("probability", "alone", "in_a_burst"), [(0.4, 2, 1), (0.7, 2, 2)])
-def test_in_a_burst_a_doubtful_spot_that_keeps_still_gets_no_closer_look(probability, alone, in_a_burst):
+def looks_at_a_square(probability, side, most, in_burst=False):
     def take(frame, first):
         seen = np.full((100, 100), 0.01, np.float32)
-        seen[45:55, 45:55] = probability
+        seen[30 : 30 + side, 30 : 30 + side] = probability
         return Look(frame, lambda shape, _: Prediction(cv2.resize(seen, shape[::-1])), 100, first)
 
-    assert [len(look_at((600, 600), take, 2, in_burst=each)[0]) for each in (False, True)] == [alone, in_a_burst]
+    return len(look_at((600, 600), take, most, in_burst=in_burst)[0])
+
+
+@pytest.mark.parametrize(("probability", "alone", "in_a_burst"), [(0.4, 2, 1), (0.7, 2, 2)])
+def test_in_a_burst_a_doubtful_spot_that_keeps_still_gets_no_closer_look(probability, alone, in_a_burst):
+    assert [looks_at_a_square(probability, 10, 2, in_burst) for in_burst in (False, True)] == [alone, in_a_burst]
+
+
+def test_with_few_looks_none_goes_to_a_large_animal_that_is_beyond_doubt():
+    assert looks_at_a_square(0.99, 40, most=8) > looks_at_a_square(0.99, 40, most=7) == 1
+    assert looks_at_a_square(0.9, 40, most=2) == looks_at_a_square(0.99, 5, most=2) == 2
 
 
 def test_photos_far_apart_in_time_or_damaged_are_no_burst(monkeypatch, tmp_path):

@@ -49,7 +49,7 @@ def test_it_finds_a_cats_face_on_gravel_and_nothing_on_the_gravel_alone(predicto
     result = predictor(np.where(face[..., None], cat, gravel))
     assert len(result.objects) == 1
     # Calibration draws outlines a little inside this made-up edge. A blank's score is, for instances, a prototype's.
-    bounds = {"camo-small": (0.93, 0.2), "camo-instances": (0.9, 0.2)}
+    bounds = {"camo-instances": (0.9, 0.2)}
     least_iou, most_score = bounds.get(predictor.spec.name, (0.95, 0.05))
     assert (result.mask & face).sum() / (result.mask | face).sum() > least_iou
     assert predictor(gravel).score < most_score
@@ -134,9 +134,9 @@ def test_the_fingerprint_does_not_depend_on_the_cpu(tmp_path):
 
 
 def test_the_backbone_is_timms_own_and_the_terms_are_said(capsys):
-    weights = read_model("camo-small").weights
+    weights = read_model("camo-small-v1").weights
     assert "non-commercial" in capsys.readouterr().out
-    theirs = timm.create_model(SMALL, pretrained=True, img_size=448).state_dict()
+    theirs = timm.create_model(SMALL, pretrained=True, img_size=560).state_dict()
     assert all(torch.equal(weights[builtin.FROZEN + key], tensor) for key, tensor in theirs.items())
 
 
@@ -158,15 +158,15 @@ print(pinned_file(sys.argv[1]))
 def test_another_backbone_is_refused(monkeypatch):
     monkeypatch.setitem(PINNED, SMALL, PINNED[SMALL]._replace(sha256="0" * 64))
     with pytest.raises(UserError, match="checksum differs"):
-        read_model("camo-small")
+        read_model("camo-small-v1")
 
 
 def test_offline_the_message_names_the_remedy(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(UserError, match="hf download timm/vit_small"):
-        read_model("camo-small")
-    assert mmcamo("info", "camo-small") == 0
+        read_model("camo-small-v1")
+    assert mmcamo("info", "camo-small-v1") == 0
     assert "non-commercial" in capsys.readouterr().out
 
 

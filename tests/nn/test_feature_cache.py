@@ -52,6 +52,21 @@ def test_a_mirror_image_shares_its_features(tmp_path):
         assert min(gaps) < 5e-3 < max(gaps)
 
 
+@pytest.mark.parametrize("centring", [0, 0.7, 1])
+def test_centring_takes_out_that_share_of_what_a_photos_tokens_have_in_common(centring):
+    torch.manual_seed(0)
+    network = FrozenViT("test_vit", 64, (1, 2), (2, 1), 8, pretrained=False, centring=centring, extra_map=True).eval()
+    levels = network.encode(images(2))
+    scenes = torch.randn(2, network.network.embed_dim, 1, 1)  # another for each photo
+    shifted = network.project([level + scenes for level in levels])
+    assert [each.shape[1] for each in shifted] == network.out_channels
+
+    network.centring = 0
+    centred = [level - centring * level.mean((2, 3), keepdim=True) + (1 - centring) * scenes for level in levels]
+    torch.testing.assert_close(shifted[:2], network.project(centred)[:2])
+    torch.testing.assert_close(shifted[2], network.project([level + scenes for level in levels])[2])
+
+
 @pytest.mark.parametrize("change", ["pixel", "size", "weights", "blocks", "precision"])
 def test_a_stale_entry_is_never_used(tmp_path, change):
     backbone(folder=tmp_path).stored_features(images(1)[0])

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmcamo.seg import BoundaryBCELoss, FalseAlarmLoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
+from mmcamo.seg import BoundaryBCELoss, SMeasureLoss, WeightedBCELoss, WeightedIoULoss
 from mmcamo.seg.losses import edges
 
 LOSSES = [WeightedBCELoss(), WeightedIoULoss(), BoundaryBCELoss(), SMeasureLoss()]
@@ -71,29 +71,6 @@ def test_edges_lie_between_any_two_classes(seed, window):
         seen = labels[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         expected[y, x] = len(seen[seen != 255].unique()) > 1
     assert torch.equal(edges(labels[None], labels[None] == 255, window)[0], expected)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_false_alarms_are_the_worst_pixels_away_from_objects(seed):
-    logits, labels = example(seed, 60, 200)
-    labels[:, :9, :9] = 255
-    expected = []
-    for image in range(2):
-        values, taken = logits[image, 0, ::4, ::4], labels[image, ::4, ::4]
-        errors = [
-            0.0 if taken[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3].any() else -(1 - values[y, x].sigmoid()).log()
-            for y, x in itertools.product(range(15), range(50))
-        ]
-        expected += sorted(errors)[-15:]
-    loss = FalseAlarmLoss(share=0.02, most_covered=1)(logits, labels)
-    assert float(loss) == pytest.approx(float(sum(expected)) / 30, rel=1e-4)
-
-
-@pytest.mark.parametrize(("rows", "value", "counts"), [(0, 1, True), (4, 1, True), (6, 1, False), (30, 255, True)])
-def test_false_alarms_count_only_where_objects_cover_little_of_the_photo(rows, value, counts):
-    labels = torch.zeros(1, 100, 100).long()
-    labels[:, :rows] = value
-    assert float(FalseAlarmLoss()(torch.zeros(1, 1, 100, 100), labels)) == pytest.approx(0.6931 * counts, abs=1e-4)
 
 
 @given(st.integers(0, 99), st.sampled_from([None, 0, 1]))

@@ -11,7 +11,8 @@ from mmcamo.seg.presence import Presence, both
 
 def head_and_levels(**options):
     torch.manual_seed(0)
-    return DPSHead([8, 8], 32, patches=2, **options), [torch.randn(2, 8, side, side) for side in (8, 4)]
+    sides = (8, 4, 4) if "presence" in options else (8, 4)
+    return DPSHead([8] * len(sides), 32, patches=2, **options), [torch.randn(2, 8, side, side) for side in sides]
 
 
 def samples(labels):
@@ -29,11 +30,11 @@ def test_both_holds_where_the_probabilities_round_to_0_or_1():
 
 
 def test_a_doubted_photo_keeps_its_map_but_fainter():
-    (plain, levels), (head, _) = head_and_levels(), head_and_levels(presence={})
+    (plain, _), (head, levels) = head_and_levels(), head_and_levels(presence={})
     head.load_state_dict(plain.state_dict(), strict=False)
     head.presence.judge[-1].weight.data.zero_()
     head.presence.judge[-1].bias.data.fill_(torch.tensor(0.1).logit())
-    torch.testing.assert_close(head.eval()(levels).sigmoid(), 0.1 * plain.eval()(levels).sigmoid())
+    torch.testing.assert_close(head.eval()(levels).sigmoid(), 0.1 * plain.eval()(levels[:-1]).sigmoid())
 
 
 @pytest.mark.parametrize("corner", [0, 255])
@@ -44,6 +45,15 @@ def test_an_empty_photo_teaches_the_branch_and_not_the_map(corner):
     sum(head.loss(levels, samples(labels), None).values()).backward()
     assert not head.conv_seg.weight.grad.any()
     assert head.presence.judge[-1].bias.grad > 0  # towards "nothing here"
+
+
+def test_the_branch_and_the_map_learn_from_maps_of_their_own():
+    head, levels = head_and_levels(presence={})
+    labels = torch.zeros(2, 1, 16, 16).long()
+    labels[:, :, :8] = 1
+    losses = head.loss([level.requires_grad_() for level in levels], samples(labels), None)
+    for loss, expected in ((losses.pop("loss_presence"), [0, 0, 1]), (sum(losses.values()), [1, 1, 0])):
+        assert [each is not None for each in torch.autograd.grad(loss, levels, allow_unused=True)] == expected
 
 
 def test_the_branch_learns_which_photo_holds_an_object():
@@ -65,16 +75,29 @@ def test_several_classes_are_refused():
         head_and_levels(presence={}, num_classes=3)
 
 
+@pytest.mark.parametrize(("rows", "odds"), [(100, 1), (5, 1), (1, 1 / 25)])
+def test_caution_lowers_the_odds_of_a_small_guess_alone(rows, odds):
+    presence, features, guess = Presence(3), torch.randn(1, 3, 10, 10), torch.full((1, 1, 100, 100), -30.0)
+    guess[:, :, :rows] = 30
+    before, presence.caution = presence(features, guess), 2
+    assert (presence(features, guess) - before).exp().item() == pytest.approx(odds, rel=1e-3)
+
+
+def test_too_few_maps_are_refused():
+    with pytest.raises(ValueError, match="three maps"):
+        DPSHead([8, 8], 32, presence={})
+
+
 @given(st.integers(0, 99))
 def test_the_loss_written_the_slow_way(seed):
     torch.manual_seed(seed)
-    presence = Presence([3, 3], loss_weight=2, alarm_weight=3)
-    levels, guess = [torch.randn(1, 3, 8, 8) for _ in range(2)], torch.randn(1, 1, 8, 8)
+    presence = Presence(3, loss_weight=2, alarm_weight=3)
+    features, guess = torch.randn(1, 3, 8, 8), torch.randn(1, 1, 8, 8)
     taken = torch.zeros(1, 1, 16, 16).bool()
     taken[..., :8, :12] = True
 
-    verdicts, weights = presence.verdicts(levels)[0, 0], guess[0, 0].sigmoid() + 1e-4
+    verdicts, weights = presence.verdicts(features)[0, 0], guess[0, 0].sigmoid() + 1e-4
     present = ((verdicts * weights).sum() / weights.sum()).sigmoid()
     worst = max(verdicts[y, x] for y in range(8) for x in range(8) if y > 4 or x > 6).sigmoid()
     expected = -2 * (0.995 * present.log() + 0.005 * (1 - present).log()) - 3 * (1 - worst).log()
-    torch.testing.assert_close(presence.loss(levels, guess, torch.tensor([True]), taken), expected)
+    torch.testing.assert_close(presence.loss(features, guess, torch.tensor([True]), taken), expected)

@@ -14,6 +14,7 @@ _SUSPECT = 0.3  # the probability from which a spot is worth a closer look
 _WORTH_ZOOMING = 1.7  # a spot is seen again only if that enlarges it this many times
 _ZOOM_FOR_INSTANCES = 4
 _LARGE = 0.2  # the size of a box, as a share of the photo's
+_PLENTY = 8  # with this many looks allowed, some go to outlines that are good already
 _MOST_CLOSER = 3  # looks after the first ones
 
 
@@ -29,10 +30,12 @@ def look_at(
 
     `take(frame, first)` runs the model. What `moved` deserves a look though nothing is seen there, and so does the
     first of the boxes `last_seen` in a clip: an animal that stops moving is most likely still there.
-    A burst comes from a card of thousands, so there a large animal that is beyond doubt gets no second look. Nor does
-    a doubtful spot that keeps still: it is mostly a leaf, and is in every photo of the card.
+    A large animal that is beyond doubt gets no second look where time counts: if few looks are allowed, or in a burst,
+    which comes from a card of thousands. Nor does a burst's doubtful spot that keeps still: it is mostly a leaf, and is
+    in every photo of the card.
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
+    in_a_hurry = in_burst or most < _PLENTY
     most = min(most, len(looks) + _MOST_CLOSER)
     leads = [moved, *last_seen[:1]] if moved else last_seen[:1]
     map_shape = fitted_shape(shape, _MAP_SIDE / looks[0].frame.size ** 2)
@@ -41,7 +44,7 @@ def look_at(
         sure = [box for box, peak in suspects if peak > 0.5]
         doubtful = [] if in_burst else [box for box, peak in suspects if peak <= 0.5]
         boxes = [*sure, *leads, *doubtful]
-        if in_burst:
+        if in_a_hurry:
             plain = [box for box, peak in suspects if peak > 0.98 and box.size > _LARGE]
             boxes = [box for box in boxes if not any(each.with_surroundings(shape).holds(box, 0) for each in plain)]
         frames = [box.with_surroundings(shape) for box in boxes if not _is_settled(box, looks, sure, shape)]

@@ -46,8 +46,9 @@ class DPSHead(BaseDecodeHead):
         num_classes: With the background. Two classes share one output channel; more get one each.
         calibration: Outside training, the logits are multiplied by the first number, and the second is added. The
             losses leave outlines soft and a little too wide; choose the two on validation photos.
-        presence: The arguments of a `mmcamo.seg.presence.Presence`, which says whether the photo holds an object. The
-            map then learns from photos with an object alone, and outside training it is multiplied by that probability.
+        presence: The arguments of a `mmcamo.seg.presence.Presence`, which says whether the photo holds an object. It
+            takes the backbone's last map for itself. The mask then learns from photos with an object alone, and outside
+            training it is multiplied by that probability.
         kwargs: BaseDecodeHead's. `loss_decode` is by default WeightedBCELoss and WeightedIoULoss for two classes, and
             mmseg's CrossEntropyLoss for more.
     """
@@ -75,12 +76,17 @@ class DPSHead(BaseDecodeHead):
     ) -> None:
         if not in_channels:
             raise ValueError("DPSHead needs in_channels: the channels of the backbone's maps")
+        if presence is not None and len(in_channels) < 3:
+            raise ValueError("with `presence`, DPSHead needs at least three maps, since the last is that branch's")
         if boundary not in ("fuse", "concat", None):
             raise ValueError(f'boundary must be "fuse", "concat" or None, not {boundary!r}')
         if (bfm and boundary != "fuse") or (boundary_decoder and not boundary):
             raise ValueError(f"with boundary={boundary!r}, DPSHead would not use the given bfm or boundary_decoder")
         settings = {**_default_settings(len(in_channels), num_classes), **kwargs}
         super().__init__(list(in_channels), channels, num_classes=num_classes, **settings)
+        presence_channels = in_channels[-1]
+        if presence is not None:
+            in_channels = in_channels[:-1]
 
         self.mffms = ModuleList(
             _build(mffm, "MFFM", in_channels=inputs, channels=channels) if mffm else conv_bn_relu(inputs, channels)
@@ -101,7 +107,7 @@ class DPSHead(BaseDecodeHead):
             self.bfms = ModuleList(_build(bfm, "BFM", channels=channels) for _ in in_channels)
         self.decoder = FPNDecoder(channels, len(in_channels), guided=boundary == "concat")
         self.calibration = calibration
-        self.presence = None if presence is None else Presence(in_channels, **presence)
+        self.presence = None if presence is None else Presence(presence_channels, **presence)
         self.loss_boundary = MODELS.build(loss_boundary or {"type": "BoundaryBCELoss"})
 
         if presence is not None and self.out_channels > 1:
@@ -117,7 +123,8 @@ class DPSHead(BaseDecodeHead):
     def mask_and_boundary(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor | None]:
         """What `forward` gives and, if there is a boundary decoder, the boundary's logits (B, 1, H, W)."""
         levels = []
-        for level, mffm, transformer in zip(self._transform_inputs(inputs), self.mffms, self.transformers, strict=True):
+        maps = self._transform_inputs(inputs)[: len(self.mffms)]
+        for level, mffm, transformer in zip(maps, self.mffms, self.transformers, strict=True):
             levels.append(transformer(mffm(channels_last(level))))
         boundary = guide = None
         if self.boundary_decoder is not None:
@@ -135,7 +142,7 @@ class DPSHead(BaseDecodeHead):
         calibrated = logits if self.calibration is None else self.calibration[0] * logits + self.calibration[1]
         if self.presence is None:
             return calibrated
-        return both(calibrated, self.presence(self._transform_inputs(inputs), logits))
+        return both(calibrated, self.presence(self._transform_inputs(inputs)[-1], logits))
 
     def loss(
         self, inputs: Sequence[Tensor], batch_data_samples: list[SegDataSample], train_cfg: Any
@@ -146,8 +153,8 @@ class DPSHead(BaseDecodeHead):
         terms: list[tuple[Any, Tensor]] = []
         if self.presence is not None:
             is_present = ((labels > 0) & (labels != self.ignore_index)).flatten(1).any(1)
-            levels = self._transform_inputs(inputs)
-            losses["loss_presence"] = self.presence.loss(levels, mask, is_present, labels[:, None] != 0)
+            features = self._transform_inputs(inputs)[-1]
+            losses["loss_presence"] = self.presence.loss(features, mask, is_present, labels[:, None] != 0)
             labels = labels.masked_fill(~is_present[:, None, None], self.ignore_index)
         if self.out_channels > 1:
             losses = self.loss_by_feat(mask, batch_data_samples)
