@@ -13,7 +13,7 @@ from mmcamo.data.sets import photo_hashes
 from mmcamo.engine.planning.data import RunData
 from mmcamo.engine.planning.options import Options
 from mmcamo.model.file import SavedModel, model_in, read_checkpoint
-from mmcamo.model.migrations import keep_first_res2net
+from mmcamo.model.migrations import drop_later_settings, keep_first_res2net
 from mmcamo.stack.checkpoints import saved_steps
 from mmcamo.stack.plain_values import plain
 from mmcamo.support.console import say
@@ -128,11 +128,13 @@ def continued(options: Options, checkpoint: Checkpoint, same_run_only: bool) -> 
 
 
 def continue_config(config: Config, checkpoint: Checkpoint) -> None:
-    """Give the config the seed and the backbone that the run began with."""
+    """Give the config the seed and the network that the run began with."""
     if "seed" in checkpoint.meta:
         config.randomness = {**(config.get("randomness") or {}), "seed": checkpoint.meta["seed"]}
     if checkpoint.model.spec and keep_first_res2net(checkpoint.model.spec.model, config.model):
         say(f"this run began on {config.model.backbone.model_name}, and goes on with it", "Note")
+    if checkpoint.model.spec and (dropped := drop_later_settings(checkpoint.model.spec.model, config.model)):
+        say(f"this run began without {', '.join(dropped)}, and goes on so", "Note")
 
 
 # The data

@@ -52,6 +52,16 @@ def _from_2_to_3(stored: Stored) -> Stored:
 _TO_NEXT_FORMAT: dict[int, Callable[[Stored], Stored]] = {1: _from_1_to_2, 2: _from_2_to_3}
 
 
+def drop_later_settings(trained: dict[str, Any], configured: dict[str, Any]) -> list[str]:
+    """The DINOv2 recipes have gained these since 0.2.0, and a run that began without them must go on without them."""
+    dropped = []
+    for part, name in (("backbone", "centring"), ("backbone", "extra_map"), ("decode_head", "presence")):
+        if name in (configured.get(part) or {}) and name not in (trained.get(part) or {}):
+            del configured[part][name]
+            dropped.append(name)
+    return dropped
+
+
 def keep_first_res2net(trained: dict[str, Any], configured: dict[str, Any]) -> bool:
     """Release 0.1.0's dpsnet_res2net.py named another Res2Net. A run that began on that one goes on with it.
 

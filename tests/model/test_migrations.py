@@ -84,6 +84,7 @@ def test_checkpoints_resume(release, model, measure, folder):
     resumed = torch.load("work/iter_82.pth", weights_only=True)
     assert resumed["mmcamo"]["format"] == FORMAT
     assert resumed["mmcamo"]["size"] == 64
+    assert "centring" not in resumed["mmcamo"]["model"]["backbone"]  # it has no weights, so nothing else would tell
     assert {int(state["step"]) for state in resumed["optimizer"]["state"].values()} == {82}
     parts = ["--instances-from-parts"] if model == "dcnet" else []
     assert mmcamo("test", config, "work/model.pth", *common, *parts) == 0
