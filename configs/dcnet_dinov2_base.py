@@ -11,14 +11,8 @@ model = dict(
     ),
 )
 
-train_pipeline = [
-    dict(type="LoadPhoto"),
-    dict(type="LoadCamoInstances"),
-    dict(type="PickInstanceView", size=size, views=8),
-    dict(type="RandomFlip", prob=0.5),
-    dict(type="PackCamoInstances"),
-]
-train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+_base_.train_pipeline[2].size = size  # PickInstanceView
+train_dataloader = dict(dataset=dict(pipeline=_base_.train_pipeline))
 
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
 train_cfg = dict(max_iters=400)

@@ -1,4 +1,4 @@
-# The advice for a few dozen labelled photos: camo-base's backbone at a smaller size, with more views and a short run.
+# The advice for a few dozen labelled photos: camo-base's model at a smaller size, with more views and a short run.
 _base_ = "dpsnet_dinov2_base.py"
 from mmcamo import set_test_size
 

@@ -131,9 +131,12 @@ def continue_config(config: Config, checkpoint: Checkpoint) -> None:
     """Give the config the seed and the network that the run began with."""
     if "seed" in checkpoint.meta:
         config.randomness = {**(config.get("randomness") or {}), "seed": checkpoint.meta["seed"]}
-    if checkpoint.model.spec and keep_first_res2net(checkpoint.model.spec.model, config.model):
+    if checkpoint.model.spec is None:
+        return
+    trained = checkpoint.model.spec.model
+    if keep_first_res2net(trained, config.model):
         say(f"this run began on {config.model.backbone.model_name}, and goes on with it", "Note")
-    if checkpoint.model.spec and (dropped := drop_later_settings(checkpoint.model.spec.model, config.model)):
+    if dropped := drop_later_settings(trained, config.model):
         say(f"this run began without {', '.join(dropped)}, and goes on so", "Note")
 
 

@@ -42,7 +42,7 @@ MODELS = {
         "camo-base's download, and under half of its time",
         "dpsnet_dinov2_small.py",
         init="camo-base",
-        looks=6,
+        looks=6,  # few enough that a large, plain animal gets no second look
     ),
     "camo-large": BuiltIn(
         "the best outlines", "1218 MB download; three times camo-base's time", "dpsnet_dinov2_large.py"
