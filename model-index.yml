@@ -29,7 +29,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.905, wF: 0.869, MAE: 0.036}
+        Metrics: {S: 0.905, wF: 0.867, MAE: 0.037}
   - Name: camo-small
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_small.py
@@ -38,7 +38,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.896, wF: 0.855, MAE: 0.038}
+        Metrics: {S: 0.896, wF: 0.851, MAE: 0.039}
   - Name: camo-instances
     In Collection: DCNet
     Config: configs/dcnet_dinov2_camo.py

@@ -15,7 +15,7 @@ model = dict(
         dropout=0.4,
         centring=0.7,
         extra_map=True,
-        extra_dropout=0.7,  # with less, the presence branch takes dead leaves for animals
+        extra_dropout=0.65,  # with less, the presence branch takes dead leaves for animals
     ),
     decode_head=dict(
         channels=64,
@@ -24,17 +24,18 @@ model = dict(
             dict(type="WeightedIoULoss"),
             dict(type="SMeasureLoss", loss_weight=2.0),
         ],
-        presence=dict(calibration=(2.2, 0.8), caution=0.55),
+        presence=dict(calibration=(2.2, 0.2), caution=0.55, edge_caution=2.2),
         calibration=(1.6, -0.5),
     ),
 )
-custom_hooks = [dict(type="FeatureCacheHook", limit_gb=30)]
+custom_hooks = [dict(type="FeatureCacheHook", limit_gb=40)]
 
 # Each step here gives one of a few fixed results; anything more random would defeat the cache.
+views = dict(disguises=0.8, close_ups=0.4, distant=0.35, negatives=1, decoys=0.8)
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", negatives=0.4, close_ups=0.4, decoys=0.35, distant=0.35, night=0.2, whole_weight=3.5),
+    dict(type="PickView", **views, night=0.2, whole_weight=2.5),
     dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
@@ -42,7 +43,7 @@ train_pipeline = [
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 amp = "native"
-train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=1400, val_interval=200)
+train_cfg = dict(_delete_=True, type="IterBasedTrainLoop", max_iters=1700, val_interval=200)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05),
     # A quick output layer lets the maps grow confident within so short a run.

@@ -4,10 +4,11 @@ _base_ = "dpsnet_dinov2_base.py"
 model = dict(backbone=dict(model_name="vit_large_patch14_reg4_dinov2.lvd142m", blocks=(12, 16, 20, 24)))
 
 # Few views, since each costs as much as a photo.
+views = dict(disguises=0.7, close_ups=0.06, distant=0.1, negatives=0.25, decoys=0.15)
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", negatives=0.22, close_ups=0.06, decoys=0.14, distant=0.1, night=0.2, whole_weight=1.3),
+    dict(type="PickView", **views, night=0.2, whole_weight=1),
     dict(type="ResizePhoto", size=560, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),

@@ -26,7 +26,8 @@ class PickView(BaseTransform):
         crowds: Scenes with copies of the object that touch and overlap.
         night: The share of these views that look like night photos. Half as many are made dim.
         fixed: Give a photo the same views each time. Turn it off for a backbone that learns, and so has no cache.
-        whole_weight: How much more often the whole photo is taken than another view.
+        whole_weight: How much more often the whole photo, or a disguise of it, is taken than another view.
+        disguises: The whole photo, turned; some in other colours, or with the background showing through the object.
     """
 
     def __init__(
@@ -41,16 +42,24 @@ class PickView(BaseTransform):
         night: float = 0.0,
         fixed: bool = True,
         whole_weight: float = 1.0,
+        disguises: float = 0.0,
     ) -> None:
         self.counts = dict(
-            crops=crops, negatives=negatives, close_ups=close_ups, decoys=decoys, distant=distant, crowds=crowds
+            crops=crops,
+            negatives=negatives,
+            close_ups=close_ups,
+            decoys=decoys,
+            distant=distant,
+            crowds=crowds,
+            disguises=disguises,
         )
         self.least, self.night, self.fixed, self.whole_weight = least, night, fixed, whole_weight
         self.views_per_photo = 1 + sum(self.counts.values())
 
     def transform(self, results: Results) -> Results:
         source = Scene(results["img"], results["gt_seg_map"])
-        view, seed = pick_view(source.photo, self.counts, {"whole": self.whole_weight}, self.fixed)
+        weights = {"whole": self.whole_weight, "disguises": self.whole_weight}
+        view, seed = pick_view(source.photo, self.counts, weights, self.fixed)
         scene = make_view(source, view, seed, self.night, self.least) or source
         results["img"], results["img_shape"] = scene.photo, scene.photo.shape[:2]
         results["gt_seg_map"] = scene.labels

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mmcamo.views import camera, pasting, windows
+from mmcamo.views import camera, disguises, pasting, windows
 from mmcamo.views.pasting import Scene
 
 # A kind's place here seeds its views, so add new kinds at the end.
-KINDS = ("crops", "negatives", "close_ups", "decoys", "distant", "crowds")
+KINDS = ("crops", "negatives", "close_ups", "decoys", "distant", "crowds", "disguises")
 EMPTY = ("negatives", "decoys")
 PASTED = ("distant", "crowds")
 # Decoys are small crops to begin with. Unless close-ups are as coarse, a model learns that blur means "nothing".
@@ -52,6 +52,8 @@ def make_view(source: Scene, view: View, seed: int, night: float, least: float =
         return source
     kind, index = view
     generator = np.random.default_rng([seed, KINDS.index(kind), index + 1])
+    if kind == "disguises":
+        return disguises.disguised(source, generator)
     if kind in PASTED:
         paste = pasting.distant if kind == "distant" else pasting.crowd
         scene = paste(source, generator) if pasting.can_paste(source.labels) else None

@@ -11,6 +11,7 @@ from mmcamo.inference.looks.frames import WHOLE, Frame, first_frames
 from mmcamo.inference.looks.merging import Look, merged
 from mmcamo.inference.looks.motion import sketch, what_moved
 from mmcamo.inference.looks.planning import look_at
+from mmcamo.model import builtin
 from mmcamo.tasks.base import Prediction
 
 either_task = pytest.mark.parametrize("task", ["masks", "instances"])
@@ -112,6 +113,27 @@ def test_in_a_burst_a_doubtful_spot_that_keeps_still_gets_no_closer_look(probabi
 def test_with_few_looks_none_goes_to_a_large_animal_that_is_beyond_doubt():
     assert looks_at_a_square(0.99, 40, most=8) > looks_at_a_square(0.99, 40, most=7) == 1
     assert looks_at_a_square(0.9, 40, most=2) == looks_at_a_square(0.99, 5, most=2) == 2
+
+
+def test_in_a_burst_a_smaller_animal_that_is_beyond_doubt_needs_no_second_look_either():
+    assert [looks_at_a_square(0.99, 15, 2, in_burst) for in_burst in (False, True)] == [2, 1]
+    assert looks_at_a_square(0.99, 5, 2, in_burst=True) == 2
+
+
+def test_camo_small_takes_few_enough_looks_to_be_in_a_hurry():
+    assert looks_at_a_square(0.99, 40, most=builtin.spec_of("camo-small").looks) == 1
+
+
+@pytest.mark.parametrize(("most", "looks"), [(7, 2), (8, 3)])
+def test_in_a_hurry_no_look_goes_to_a_tail_that_just_reaches_the_frame(most, looks):
+    body, with_tail = np.full((2, 600, 600), 0.2, np.float32)
+    body[290:310, 280:320] = with_tail[290:310, 280:320] = with_tail[296:304, 320:370] = 0.99
+
+    def take(frame, first):
+        seen = (body if first else with_tail)[frame.window(body.shape)]
+        return Look(frame, lambda shape, _: Prediction(cv2.resize(seen, shape[::-1])), 600, first)
+
+    assert len(look_at((600, 600), take, most)[0]) == looks
 
 
 def test_photos_far_apart_in_time_or_damaged_are_no_burst(monkeypatch, tmp_path):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -13,6 +14,18 @@ def head_and_levels(**options):
     torch.manual_seed(0)
     sides = (8, 4, 4) if "presence" in options else (8, 4)
     return DPSHead([8] * len(sides), 32, patches=2, **options), [torch.randn(2, 8, side, side) for side in sides]
+
+
+def fix_verdicts(presence, of_spots, of_summary):
+    for judge, logit in ((presence.judge, of_spots), (presence.summary_judge, of_summary)):
+        judge[-1].weight.data.zero_()
+        judge[-1].bias.data.fill_(logit)
+
+
+def verdict_on(presence, window):
+    guess = torch.full((100, 100), -30.0)
+    guess[window] = 30
+    return presence(torch.randn(1, 3, 10, 10), guess[None, None]).item()
 
 
 def samples(labels):
@@ -32,8 +45,7 @@ def test_both_holds_where_the_probabilities_round_to_0_or_1():
 def test_a_doubted_photo_keeps_its_map_but_fainter():
     (plain, _), (head, levels) = head_and_levels(), head_and_levels(presence={})
     head.load_state_dict(plain.state_dict(), strict=False)
-    head.presence.judge[-1].weight.data.zero_()
-    head.presence.judge[-1].bias.data.fill_(torch.tensor(0.1).logit())
+    fix_verdicts(head.presence, torch.tensor(0.1).logit(), 0)
     torch.testing.assert_close(head.eval()(levels).sigmoid(), 0.1 * plain.eval()(levels[:-1]).sigmoid())
 
 
@@ -77,10 +89,23 @@ def test_several_classes_are_refused():
 
 @pytest.mark.parametrize(("rows", "odds"), [(100, 1), (5, 1), (1, 1 / 25)])
 def test_caution_lowers_the_odds_of_a_small_guess_alone(rows, odds):
-    presence, features, guess = Presence(3), torch.randn(1, 3, 10, 10), torch.full((1, 1, 100, 100), -30.0)
-    guess[:, :, :rows] = 30
-    before, presence.caution = presence(features, guess), 2
-    assert (presence(features, guess) - before).exp().item() == pytest.approx(odds, rel=1e-3)
+    presence = Presence(3, caution=2)
+    fix_verdicts(presence, 0, 0)
+    assert np.exp(verdict_on(presence, np.s_[:rows])) == pytest.approx(odds, rel=1e-3)
+
+
+@pytest.mark.parametrize(("window", "loss"), [(np.s_[1:99, 1:99], 0), (np.s_[:50, 30:70], 1.5), (np.s_[:50], 3)])
+def test_a_guess_loses_by_how_much_of_the_edge_it_takes(window, loss):
+    presence = Presence(3, edge_caution=3)
+    fix_verdicts(presence, 0, 0)
+    assert verdict_on(presence, window) == pytest.approx(-loss, abs=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "logit"), [(100, 1 + 2), (5, 1 + 2), (1, 1 + 2 / 5)])
+def test_the_summary_has_little_say_on_a_small_guess(rows, logit):
+    presence = Presence(3)
+    fix_verdicts(presence, 1, 4)
+    assert verdict_on(presence, np.s_[:rows]) == pytest.approx(logit, rel=1e-3)
 
 
 def test_too_few_maps_are_refused():
@@ -99,5 +124,9 @@ def test_the_loss_written_the_slow_way(seed):
     verdicts, weights = presence.verdicts(features)[0, 0], guess[0, 0].sigmoid() + 1e-4
     present = ((verdicts * weights).sum() / weights.sum()).sigmoid()
     worst = max(verdicts[y, x] for y in range(8) for x in range(8) if y > 4 or x > 6).sigmoid()
-    expected = -2 * (0.995 * present.log() + 0.005 * (1 - present).log()) - 3 * (1 - worst).log()
+    maps = features[0].relu()
+    summary = torch.cat([(maps * weights).sum((1, 2)) / weights.sum(), maps.mean((1, 2))])
+    by_summary = presence.summary_judge(summary[:, None, None]).sigmoid().squeeze()
+    error, summary_error = (-0.995 * each.log() - 0.005 * (1 - each).log() for each in (present, by_summary))
+    expected = 2 * (error + summary_error / 2) - 3 * (1 - worst).log()
     torch.testing.assert_close(presence.loss(features, guess, torch.tensor([True]), taken), expected)

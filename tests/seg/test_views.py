@@ -4,6 +4,7 @@ import pytest
 
 from mmcamo.seg.views import PickView
 from mmcamo.views.choosing import EMPTY, PASTED, make_view, views_of
+from mmcamo.views.disguises import veiled
 from mmcamo.views.pasting import Scene
 from mmcamo.views.windows import window_round_decoy
 
@@ -79,3 +80,34 @@ def test_views_that_are_not_fixed_are_new_each_time():
     views = [PickView(close_ups=9, night=0.5, fixed=False)({"img": photo, "gt_seg_map": labels}) for _ in range(30)]
     assert len({view["img"].tobytes() for view in views}) > 20
     assert any((view["img"][..., 0] == view["img"][..., 2]).all() for view in views)  # by night
+
+
+def test_a_disguise_is_taken_as_often_as_the_whole_photo():
+    photo, labels = scene(0)
+    np.random.seed(0)
+    step = PickView(crops=2, disguises=1, whole_weight=3)
+    views = [step({"img": photo, "gt_seg_map": labels})["img"] for _ in range(400)]
+    disguises = [view.size == photo.size and not np.array_equal(view, photo) for view in views]
+    assert np.mean(disguises) == pytest.approx(3 / 8, abs=0.07)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_disguise_keeps_its_labels_on_the_object(seed):
+    photo, labels = scene(seed)
+    photo = photo[..., [2, 2, 2]]  # a white object on black, in any order of channels
+    view = make_view(Scene(photo, labels), ("disguises", 0), seed, night=1)
+    assert np.array_equal(view.photo.min(2) > 0, view.labels == 1)
+    assert any(np.array_equal(view.labels, np.rot90(labels, turns)) for turns in (1, 2, 3))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_veil_is_made_of_known_background_and_covers_the_object_alone(seed):
+    photo, labels = scene(seed)
+    photo[..., :2] = 0
+    labels[:, 280:], photo[:, 280:, 1] = 255, 255  # green where the labels are unknown
+    result = veiled(Scene(photo, labels), np.random.default_rng(seed))
+    far = cv2.dilate((labels == 1).view(np.uint8), np.ones((15, 15), np.uint8)) == 0
+    assert np.array_equal(result[far], photo[far])
+    _, green, red = result[labels == 1].mean(0) / 255
+    assert green < 0.01
+    assert 0.3 < red < 0.85

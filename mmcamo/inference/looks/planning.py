@@ -13,7 +13,7 @@ _MAP_SIDE = 512  # of the map on which looks are planned, along the first look's
 _SUSPECT = 0.3  # the probability from which a spot is worth a closer look
 _WORTH_ZOOMING = 1.7  # a spot is seen again only if that enlarges it this many times
 _ZOOM_FOR_INSTANCES = 4
-_LARGE = 0.2  # the size of a box, as a share of the photo's
+_LARGE, _LARGE_IN_BURST = 0.2, 0.1  # the size of a box, as a share of the photo's
 _PLENTY = 8  # with this many looks allowed, some go to outlines that are good already
 _MOST_CLOSER = 3  # looks after the first ones
 
@@ -36,6 +36,7 @@ def look_at(
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
     in_a_hurry = in_burst or most < _PLENTY
+    large = _LARGE_IN_BURST if in_burst else _LARGE
     most = min(most, len(looks) + _MOST_CLOSER)
     leads = [moved, *last_seen[:1]] if moved else last_seen[:1]
     map_shape = fitted_shape(shape, _MAP_SIDE / looks[0].frame.size ** 2)
@@ -45,9 +46,10 @@ def look_at(
         doubtful = [] if in_burst else [box for box, peak in suspects if peak <= 0.5]
         boxes = [*sure, *leads, *doubtful]
         if in_a_hurry:
-            plain = [box for box, peak in suspects if peak > 0.98 and box.size > _LARGE]
+            plain = [box for box, peak in suspects if peak > 0.98 and box.size > large]
             boxes = [box for box in boxes if not any(each.with_surroundings(shape).holds(box, 0) for each in plain)]
-        frames = [box.with_surroundings(shape) for box in boxes if not _is_settled(box, looks, sure, shape)]
+        unsettled = [box for box in boxes if not _is_settled(box, looks, sure, shape, in_a_hurry)]
+        frames = [box.with_surroundings(shape) for box in unsettled]
         if not gives_map:  # instances are not averaged, so only a small one gains from another look
             frames = [frame for frame in frames if _ZOOM_FOR_INSTANCES * frame.size < looks[0].frame.size]
         if not frames or len(looks) == most:
@@ -75,12 +77,13 @@ def _suspects(looks: list[Look], shape: Shape) -> tuple[list[tuple[Frame, float]
     return suspects, prediction.probabilities is not None
 
 
-def _is_settled(box: Frame, looks: list[Look], sure: list[Frame], shape: Shape) -> bool:
+def _is_settled(box: Frame, looks: list[Look], sure: list[Frame], shape: Shape, in_a_hurry: bool) -> bool:
     """Whether a closer look has shown this spot well enough, by itself or as a part of a larger animal."""
     wanted = box.with_surroundings(shape)
     part_of_larger = any(other != box and other.holds(box, margin=-0.1) for other in sure)
+    margin = -0.1 if in_a_hurry else 0.02  # in a hurry, no look is spent on the tip of a tail
     for look in looks:
         close_enough = part_of_larger or look.frame.size <= _WORTH_ZOOMING * wanted.size
-        if not look.first and close_enough and (look.frame == wanted or look.frame.holds(box)):
+        if not look.first and close_enough and (look.frame == wanted or look.frame.holds(box, margin)):
             return True
     return False
