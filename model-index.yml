@@ -20,7 +20,7 @@ Models:
     Results:
       - Task: Camouflaged Object Detection
         Dataset: CAMO
-        Metrics: {S: 0.911, wF: 0.880, MAE: 0.034}
+        Metrics: {S: 0.912, wF: 0.880, MAE: 0.033}
   - Name: camo-base
     In Collection: DPS-Net
     Config: configs/dpsnet_dinov2_base.py
