@@ -105,9 +105,20 @@ def looks_at_a_square(probability, side, most, in_burst=False):
     return len(look_at((600, 600), take, most, in_burst=in_burst)[0])
 
 
-@pytest.mark.parametrize(("probability", "alone", "in_a_burst"), [(0.4, 2, 1), (0.7, 2, 2)])
-def test_in_a_burst_a_doubtful_spot_that_keeps_still_gets_no_closer_look(probability, alone, in_a_burst):
-    assert [looks_at_a_square(probability, 10, 2, in_burst) for in_burst in (False, True)] == [alone, in_a_burst]
+@pytest.mark.parametrize("in_burst", [False, True])
+@pytest.mark.parametrize("beside_its_mother", [False, True])
+@pytest.mark.parametrize("from_afar", [0.4, 0.7])
+def test_a_small_animal_that_keeps_still_is_confirmed_from_closer(in_burst, beside_its_mother, from_afar):
+    def take(frame, first):
+        scene = np.full((600, 600), 0.01, np.float32)
+        scene[200:400, 150:350] = 0.999 if beside_its_mother else 0.01
+        scene[290:310, 380:400] = 0.999 if frame.size < 0.3 else from_afar
+        return Look(
+            frame, lambda shape, _: Prediction(cv2.resize(scene[frame.window(scene.shape)], shape[::-1])), 600, first
+        )
+
+    looks, _ = look_at((600, 600), take, 8, in_burst=in_burst)
+    assert merged(looks, (600, 600), 0.5).probabilities[300, 390] > 0.95
 
 
 def test_with_few_looks_none_goes_to_a_large_animal_that_is_beyond_doubt():

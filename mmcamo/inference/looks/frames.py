@@ -8,6 +8,9 @@ import numpy as np
 Shape = tuple[int, int]  # height, width
 
 PANORAMA = 2.5  # a photo this many times as long as it is wide is seen in parts
+# Margins for `Frame.holds`, as shares of the frame's side.
+CLEARLY = 0.02
+NEARLY = -0.1  # the tip of a tail may stick out
 _MARGIN = 0.3  # of an object's size, on each side of it
 _CLOSEST = 0.18  # the smallest frame's side, as a share of the photo's size; with less, the model lacks context
 _LEAST_PIXELS = 128  # on the smallest frame's side
@@ -42,7 +45,7 @@ class Frame(NamedTuple):
         rows, columns = self.window(shape)
         return rows.stop - rows.start, columns.stop - columns.start
 
-    def holds(self, other: "Frame", margin: float = 0.02) -> bool:
+    def holds(self, other: "Frame", margin: float = CLEARLY) -> bool:
         """Whether the other lies inside, clear of each edge that is not the photo's own."""
         down, across = margin * (self.bottom - self.top), margin * (self.right - self.left)
         return (

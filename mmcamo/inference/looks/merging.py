@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mmcamo.inference.looks.frames import Frame, Shape
+from mmcamo.inference.looks.frames import NEARLY, Frame, Shape
 from mmcamo.tasks.base import Prediction, sigmoid
 
 _FADE = 0.08  # of a frame's side: towards its edges, where the model lacks context, its say fades
@@ -26,7 +26,7 @@ class Look(NamedTuple):
 def expecting(looks: list[Look], animals: list[Frame]) -> list[Look]:
     """Mark the closer looks that take in one of the animals which counted a moment ago."""
     return [
-        look._replace(expected=not look.first and any(look.frame.holds(box, margin=-0.1) for box in animals))
+        look._replace(expected=not look.first and any(look.frame.holds(box, NEARLY) for box in animals))
         for look in looks
     ]
 
@@ -104,7 +104,7 @@ def _merged_instances(looks: list[Look], shape: Shape, threshold: float) -> Pred
     def is_partial(each: _Instance) -> bool:
         """A look at an animal's foot must not put that foot in the animal's place."""
         boxes = (Frame.of_box(rival.box, shape) for rival in rivals_of(each) if not rival.cut)
-        return each.cut or not all(each.look.frame.holds(box, margin=-0.1) for box in boxes)
+        return each.cut or not all(each.look.frame.holds(box, NEARLY) for box in boxes)
 
     kept: list[_Instance] = []
     for each in sorted(candidates, key=lambda each: (is_partial(each), each.look.frame.size, -each.score)):

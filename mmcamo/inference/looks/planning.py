@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mmcamo.data.images.resizing import fitted_shape
-from mmcamo.inference.looks.frames import Frame, Shape, first_frames
+from mmcamo.inference.looks.frames import CLEARLY, NEARLY, Frame, Shape, first_frames
 from mmcamo.inference.looks.merging import Look, merged
 
 _MAP_SIDE = 512  # of the map on which looks are planned, along the first look's longer side
@@ -31,8 +31,7 @@ def look_at(
     `take(frame, first)` runs the model. What `moved` deserves a look though nothing is seen there, and so does the
     first of the boxes `last_seen` in a clip: an animal that stops moving is most likely still there.
     A large animal that is beyond doubt gets no second look where time counts: if few looks are allowed, or in a burst,
-    which comes from a card of thousands. Nor does a burst's doubtful spot that keeps still: it is mostly a leaf, and is
-    in every photo of the card.
+    which comes from a card of thousands.
     """
     looks = [take(frame, True) for frame in first_frames(shape, most)]
     in_a_hurry = in_burst or most < _PLENTY
@@ -43,11 +42,11 @@ def look_at(
     while True:
         suspects, gives_map = _suspects(looks, map_shape)
         sure = [box for box, peak in suspects if peak > 0.5]
-        doubtful = [] if in_burst else [box for box, peak in suspects if peak <= 0.5]
+        doubtful = [box for box, peak in suspects if peak <= 0.5]
         boxes = [*sure, *leads, *doubtful]
         if in_a_hurry:
             plain = [box for box, peak in suspects if peak > 0.98 and box.size > large]
-            boxes = [box for box in boxes if not any(each.with_surroundings(shape).holds(box, 0) for each in plain)]
+            boxes = [box for box in boxes if not any(each.holds(box, NEARLY) for each in plain)]
         unsettled = [box for box in boxes if not _is_settled(box, looks, sure, shape, in_a_hurry)]
         frames = [box.with_surroundings(shape) for box in unsettled]
         if not gives_map:  # instances are not averaged, so only a small one gains from another look
@@ -80,8 +79,8 @@ def _suspects(looks: list[Look], shape: Shape) -> tuple[list[tuple[Frame, float]
 def _is_settled(box: Frame, looks: list[Look], sure: list[Frame], shape: Shape, in_a_hurry: bool) -> bool:
     """Whether a closer look has shown this spot well enough, by itself or as a part of a larger animal."""
     wanted = box.with_surroundings(shape)
-    part_of_larger = any(other != box and other.holds(box, margin=-0.1) for other in sure)
-    margin = -0.1 if in_a_hurry else 0.02  # in a hurry, no look is spent on the tip of a tail
+    part_of_larger = any(other != box and other.holds(box, NEARLY) for other in sure)
+    margin = NEARLY if in_a_hurry else CLEARLY
     for look in looks:
         close_enough = part_of_larger or look.frame.size <= _WORTH_ZOOMING * wanted.size
         if not look.first and close_enough and (look.frame == wanted or look.frame.holds(box, margin)):
