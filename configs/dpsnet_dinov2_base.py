@@ -31,11 +31,19 @@ model = dict(
 custom_hooks = [dict(type="FeatureCacheHook", limit_gb=40)]
 
 # Each step here gives one of a few fixed results; anything more random would defeat the cache.
-views = dict(disguises=0.8, close_ups=0.4, distant=0.35, negatives=1, decoys=0.8)
 train_pipeline = [
     dict(type="LoadPhoto"),
     dict(type="LoadCamoMask"),
-    dict(type="PickView", **views, night=0.2, whole_weight=2.5),
+    dict(
+        type="PickView",
+        disguises=0.8,
+        close_ups=0.4,
+        distant=0.35,
+        negatives=1,
+        decoys=0.8,
+        night=0.2,
+        whole_weight=2.5,
+    ),
     dict(type="ResizePhoto", size=size, label_scale=0.5),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackCamoInputs"),
