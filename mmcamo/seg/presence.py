@@ -59,37 +59,34 @@ class Presence(nn.Module):
         covered = guess.sigmoid()
         size = (covered.mean((2, 3), keepdim=True) / _SMALL).clamp(1e-3, 1)
         cut_off = (_mean_along_edges(covered) / _CUT_OFF).clamp(max=1)
-        by_spots, by_summary = _mean_under(guess, self.verdicts(features)), self.summary_verdict(features, guess)
+        _, by_spots, by_summary = self.verdicts(features, guess)
         logit = self.calibration[0] * (by_spots + _SUMMARY_SAY * size * by_summary) + self.calibration[1]
         return logit + self.caution * size.log() - self.edge_caution * cut_off
 
-    def verdicts(self, features: Tensor) -> Tensor:
-        """Each spot's logit: (B, 1, h, w)"""
-        return at_least_float32(self.judge(features.relu()))
-
-    def summary_verdict(self, features: Tensor, guess: Tensor) -> Tensor:
-        """(B, 1, 1, 1)"""
+    def verdicts(self, features: Tensor, guess: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits of each spot (B, 1, h, w), of the spots under the guess, and of the summary (B, 1, 1, 1)."""
         features = features.relu()
-        summary = torch.cat([_mean_under(guess, features), features.mean((2, 3), keepdim=True)], dim=1)
-        return at_least_float32(self.summary_judge(summary))
+        weights = resize(guess.detach().sigmoid(), features.shape[2:]) + 1e-4
+        spots = at_least_float32(self.judge(features))
+        summary = torch.cat([_weighted_mean(features, weights), features.mean((2, 3), keepdim=True)], dim=1)
+        return spots, _weighted_mean(spots, weights), at_least_float32(self.summary_judge(summary))
 
     def loss(self, features: Tensor, guess: Tensor, is_present: Tensor, not_background: Tensor) -> Tensor:
         """`is_present` is (B), and `not_background` (B, 1, H, W) marks objects and unknown pixels."""
-        verdicts = self.verdicts(features)
-        targets = is_present.to(verdicts.dtype).clamp(_DOUBT, 1 - _DOUBT)
-        error = F.binary_cross_entropy_with_logits(_mean_under(guess, verdicts).flatten(), targets)
-        summary_error = F.binary_cross_entropy_with_logits(self.summary_verdict(features, guess).flatten(), targets)
+        spots, by_spots, by_summary = self.verdicts(features, guess)
+        targets = is_present.to(spots.dtype).clamp(_DOUBT, 1 - _DOUBT)
+        error = F.binary_cross_entropy_with_logits(by_spots.flatten(), targets)
+        summary_error = F.binary_cross_entropy_with_logits(by_summary.flatten(), targets)
 
-        taken = F.adaptive_max_pool2d(not_background.float(), verdicts.shape[2:]) > 0
+        taken = F.adaptive_max_pool2d(not_background.float(), spots.shape[2:]) > 0
         # Right beside an object, a high verdict is a bad outline and not a false alarm.
         near = window_maxima(taken[:, 0], 3, outside=False)
-        alarms = (F.softplus(verdicts[:, 0]) * ~near).flatten(1)
+        alarms = (F.softplus(spots[:, 0]) * ~near).flatten(1)
         worst = alarms.topk(max(round(_WORST * alarms.shape[1]), 1)).values
         return self.loss_weight * (error + _SUMMARY_SAY * summary_error) + self.alarm_weight * worst.mean()
 
 
-def _mean_under(guess: Tensor, maps: Tensor) -> Tensor:
-    weights = resize(guess.detach().sigmoid(), maps.shape[2:]) + 1e-4
+def _weighted_mean(maps: Tensor, weights: Tensor) -> Tensor:
     return (maps * weights).mean((2, 3), keepdim=True) / weights.mean((2, 3), keepdim=True)
 
 

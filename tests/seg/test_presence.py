@@ -121,7 +121,7 @@ def test_the_loss_written_the_slow_way(seed):
     taken = torch.zeros(1, 1, 16, 16).bool()
     taken[..., :8, :12] = True
 
-    verdicts, weights = presence.verdicts(features)[0, 0], guess[0, 0].sigmoid() + 1e-4
+    verdicts, weights = presence.judge(features.relu())[0, 0], guess[0, 0].sigmoid() + 1e-4
     present = ((verdicts * weights).sum() / weights.sum()).sigmoid()
     worst = max(verdicts[y, x] for y in range(8) for x in range(8) if y > 4 or x > 6).sigmoid()
     maps = features[0].relu()
