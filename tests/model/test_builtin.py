@@ -24,6 +24,7 @@ from mmcamo.model.file import read_model
 from mmcamo.model.fingerprint import weights_fingerprint
 from mmcamo.model.spec import ModelSpec
 from mmcamo.stack.pinned import PINNED, pinned_file
+from mmcamo.stack.processors import cpu_has_bfloat16
 from mmcamo.support.errors import UserError
 from mmcamo.support.parallel import cores
 from mmcamo.tasks.networks import run_network
@@ -107,8 +108,9 @@ def test_photos_side_by_side_get_the_result_of_one_alone(monkeypatch):
     samples, predictor = pytest.importorskip("skimage.data"), Predictor("camo-small", "cpu")
     photos = [samples.chelsea(), samples.astronaut(), samples.coffee()]
     assert len(predictor.backend.lanes) == min(cores(), 2)
+    rounding = 0.04 if cpu_has_bfloat16() else 1e-5
     for together, photo in zip(predictor(photos), photos, strict=True):
-        np.testing.assert_allclose(together.probabilities, predictor(photo).probabilities, atol=0.04)  # bfloat16's
+        np.testing.assert_allclose(together.probabilities, predictor(photo).probabilities, atol=rounding)
 
 
 def test_the_model_of_instances_counts_owls_that_touch():
