@@ -4,7 +4,10 @@ from mmcamo import set_test_size
 
 size = 448
 set_test_size(_base_, size)
-model = dict(backbone=dict(size=size, dropout=0.2))
+model = dict(
+    backbone=dict(size=size, dropout=0.2),
+    decode_head=dict(presence=dict(calibration=(2.2, 0.2))),
+)
 
 train_pipeline = [
     dict(type="LoadPhoto"),

@@ -24,7 +24,8 @@ model = dict(
             dict(type="WeightedIoULoss"),
             dict(type="SMeasureLoss", loss_weight=2.0),
         ],
-        presence=dict(calibration=(2.2, 0.2), caution=0.55, edge_caution=2.2),
+        # Strict, since most of a card is blank. The recipes that build on this one have a milder offset.
+        presence=dict(calibration=(2.2, -0.6), caution=0.55, edge_caution=2.2),
         calibration=(1.6, -0.5),
     ),
 )

@@ -4,7 +4,10 @@ from mmcamo import set_test_size
 
 size = 378
 set_test_size(_base_, size)
-model = dict(backbone=dict(size=size))
+model = dict(
+    backbone=dict(size=size),
+    decode_head=dict(presence=dict(calibration=(2.2, 0.2))),
+)
 
 _base_.train_pipeline[3].size = size  # ResizePhoto
 train_dataloader = dict(dataset=dict(pipeline=_base_.train_pipeline))
