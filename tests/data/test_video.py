@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from helpers import photo, save
+from survey_helpers import clip
 
 from mmcamo.data.images.media import media_kind
 from mmcamo.data.images.video import VideoReader
@@ -146,3 +147,14 @@ def test_other_files_are_neither(tmp_path):
     (tmp_path / "README").write_text("Camera 4, north ridge\n" * 100)
     kinds = {path.name: media_kind(path) for path in tmp_path.iterdir()}
     assert kinds == {"a.jpg": "photo", "photo": "photo", "a.THM": None, "a.jpg_original": None, "README": None}
+
+
+def test_a_tag_that_is_not_utf_8_does_not_matter(tmp_path):
+    path = clip(
+        str(tmp_path / "clip.mp4"), [10, 20], metadata={"title": "ForXt", "creation_time": "2024-05-01T10:00:00"}
+    )
+    assert b"ForXt" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"ForXt", "Forêt".encode("latin-1")))
+    with closing(VideoReader(path)) as reader:
+        assert len(list(reader)) == 2
+        assert reader.container.metadata["creation_time"].startswith("2024-05-01")

@@ -17,6 +17,8 @@ from mmcamo.support.errors import UserError
 
 _TICK = Fraction(1, 90_000)  # MPEG's unit of time, in which the usual frame rates are whole
 _SLACK = 0.5  # seconds by which a whole file may fall short of its stated length, or be undecodable
+# Cameras write tags that are not UTF-8. Before its version 19, PyAV refuses them by default.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Frame(NamedTuple):
@@ -33,9 +35,7 @@ class VideoReader:
         remedy = "Replace the file or remove it."
         try:
             # A playlist in a video's clothes must not make FFmpeg fetch anything.
-            self.container = av.open(
-                str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            self.container = av.open(str(path.absolute()), "r", options={"protocol_whitelist": "file"}, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise UserError(f"cannot read {path} as a video: {error.strerror}", remedy) from None
         stream = self.container.streams.best("video")
@@ -43,8 +43,10 @@ class VideoReader:
             self.container.close()
             raise UserError(f"{path} holds no picture that FFmpeg can decode", remedy)
         self.stream = stream
-        self.rate = stream.average_rate or stream.guessed_rate or Fraction(25)
-        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        rate, aspect = stream.average_rate or stream.guessed_rate or 25, stream.sample_aspect_ratio or 1
+        # PyAV's own type of ratio lacks some of Fraction's methods.
+        self.rate = Fraction(rate.numerator, rate.denominator)
+        self.pixel_aspect = self._stored_aspect = Fraction(aspect.numerator, aspect.denominator)
         if stream.codec_context.name == "mjpeg":  # it would otherwise fill in what a frame lacks
             stream.codec_context.options = {"err_detect": "explode"}
         self.good_frames = self.bad_frames = 0
@@ -75,7 +77,7 @@ class VideoReader:
                     continue
                 last_span = span
             if is_sideways(frame):
-                self.pixel_aspect = 1 / (self.stream.sample_aspect_ratio or Fraction(1))
+                self.pixel_aspect = 1 / self._stored_aspect
             yield Frame(number, seconds, as_shown(frame, self.stream.codec_context))
 
     def _seconds_of(self, frame: av.VideoFrame, number: int) -> float:
