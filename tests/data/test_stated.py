@@ -6,6 +6,7 @@ import json
 import struct
 
 import numpy as np
+import PIL
 import pillow_heif
 import pytest
 import tifffile
@@ -94,6 +95,8 @@ def test_tiff_bands(tmp_path, fourth, colours, planes, compression):
         with pytest.raises(UserError):  # Pillow lacks these two
             read_image(tmp_path / "a.tif")
         return
+    if (planes, compression, fourth) == ("separate", None, "unspecified") and int(PIL.__version__.split(".")[0]) >= 13:
+        pytest.xfail("Pillow 13 fails to open this kind at any depth, so it is refused")
     expected = RGB / 5 + 204 if fourth in ("unassalpha", "assocalpha") else RGB
     assert difference(read_image(tmp_path / "a.tif"), expected) < 1
 

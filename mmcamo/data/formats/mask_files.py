@@ -56,10 +56,11 @@ load_mask = _Memory().load
 
 def decode_mask(path: Path, at_least: tuple[int, int] | None = None) -> MaskFile:
     with open_picture(path) as image:
+        pages = len(page_frames(image))
         rotated = header_orientation(image) != 1
         values, lossy = decode(image, path, at_least), image.format in JPEG_FORMATS
         mask = _from_picture(image, lossy) if values is None else from_array(values, lossy)
-        return mask._replace(rotated=rotated, pages=len(page_frames(image)))
+        return mask._replace(rotated=rotated, pages=pages)
 
 
 def from_array(values: np.ndarray, lossy: bool = False) -> MaskFile:

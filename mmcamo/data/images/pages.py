@@ -1,9 +1,10 @@
 """Tell the pages of a file from its previews, overviews and transparency masks."""
 
-from itertools import count
+import copy
+from collections.abc import Iterator
 
 from PIL import Image
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
 
 _NEW_SUBFILE_TYPE, _OLD_SUBFILE_TYPE = 254, 255
 _REDUCED, _TRANSPARENCY_MASK = 1, 4  # bits of the new type
@@ -11,33 +12,39 @@ _OLD_REDUCED = 2
 
 
 def page_frames(image: Image.Image) -> list[int]:
-    """The frame of each page, up to and with the first broken one. This moves a freshly opened image."""
+    """The frame of each page, up to and with the first broken one. The image must not be loaded yet."""
     if image.format == "MPO":  # the further pictures in a camera's JPEG are previews
         return [0]
     if not isinstance(image, TiffImageFile):
         # HEIC opens at its main picture, which need not be the first.
         first = image.tell()
         return [first, *(frame for frame in range(_count_frames(image)) if frame != first)]
-    frames: list[int] = []
-    for frame in count():
-        previous_tags = image.tag_v2.offset
-        try:
-            image.seek(frame)
-        except EOFError:
-            break
-        except Exception:  # Pillow's errors for a page that is broken, or of a kind that it lacks, share no base class
-            if image.tag_v2.offset == previous_tags or not is_extra_frame(image):
-                return [*frames, frame]
-        if not is_extra_frame(image):
-            frames.append(frame)
-    return frames or [0]
+    return [frame for frame, tags in enumerate(_tags_of_frames(image)) if not _is_extra(tags)] or [0]
 
 
 def is_extra_frame(image: Image.Image) -> bool:
-    if not isinstance(image, TiffImageFile):
-        return False
-    new_type, old_type = image.tag_v2.get(_NEW_SUBFILE_TYPE, 0), image.tag_v2.get(_OLD_SUBFILE_TYPE)
+    return isinstance(image, TiffImageFile) and _is_extra(image.tag_v2)
+
+
+def _is_extra(tags: ImageFileDirectory_v2) -> bool:
+    new_type, old_type = tags.get(_NEW_SUBFILE_TYPE, 0), tags.get(_OLD_SUBFILE_TYPE)
     return bool(new_type & (_REDUCED | _TRANSPARENCY_MASK)) or old_type == _OLD_REDUCED
+
+
+def _tags_of_frames(image: TiffImageFile) -> Iterator[ImageFileDirectory_v2]:
+    """Without going to the frames, which Pillow refuses for a kind that it cannot decode, such as a mask."""
+    current = image.tell()
+    image.seek(0)
+    tags, file = copy.copy(image.tag_v2), image.fp
+    image.seek(current)
+    assert file is not None
+    offset, seen = tags.offset, set()
+    while offset and offset not in seen:  # tags that are cut off leave `next` as it was
+        seen.add(offset)
+        file.seek(offset)
+        tags.load(file)
+        yield tags
+        offset = tags.next
 
 
 def _count_frames(image: Image.Image) -> int:
